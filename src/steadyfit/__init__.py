@@ -1,0 +1,36 @@
+"""Regression that outliers cannot fool."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Loaded on first use, so that `steadyfit --help` does not wait for pandas, Numba or scikit-learn.
+_HOMES = {
+    "errors": ["FitWarning", "InputError"],
+    "api": ["fit"],
+    "array_api": ["path"],
+    "bases": ["Spline", "Taylor"],
+    "criteria": ["CV", "GCV", "HoldoutAIC"],
+    "datasets": ["load_example"],
+    "estimators": ["SteadyClassifier", "SteadyRegressor"],
+    "exploration": ["explore"],
+    "files": ["read_table"],
+    "losses": ["Huber", "Quantile", "Tukey"],
+    "options": ["Anneal", "CorrelationScreen"],
+    "penalties": ["MCP", "SCAD", "AdaptiveLasso", "ElasticNet", "Hard", "Lasso"],
+    "results.fit": ["Fit", "load"],
+    "simulation": ["simulate"],
+}
+_HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
+__all__ = sorted(_HOME_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOME_OF:
+        raise AttributeError(f"module 'steadyfit' has no attribute {name!r}")
+    return getattr(import_module(f"steadyfit.{_HOME_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
