@@ -1,0 +1,54 @@
+"""The allow-list: every operator and elementwise function that a formula may use inside a call."""
+
+import ast
+
+import numpy as np
+
+OPERATORS: dict[type[ast.AST], np.ufunc] = {
+    ast.Add: np.add,
+    ast.Sub: np.subtract,
+    ast.Mult: np.multiply,
+    ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide,
+    ast.Mod: np.remainder,
+    ast.Pow: np.power,
+    ast.UAdd: np.positive,
+    ast.USub: np.negative,
+    ast.Lt: np.less,
+    ast.LtE: np.less_equal,
+    ast.Gt: np.greater,
+    ast.GtE: np.greater_equal,
+    ast.Eq: np.equal,
+    ast.NotEq: np.not_equal,
+    ast.BitAnd: np.logical_and,
+    ast.BitOr: np.logical_or,
+    ast.Invert: np.logical_not,
+}
+
+ELEMENTWISE: dict[str, np.ufunc] = {
+    name: getattr(np, name)
+    for group in (
+        ("log", "log2", "log10", "log1p", "exp", "exp2", "expm1", "sqrt", "cbrt", "square", "power"),
+        ("abs", "absolute", "sign", "floor", "ceil", "minimum", "maximum", "reciprocal"),
+        ("sin", "cos", "tan", "arcsin", "arccos", "arctan", "sinh", "cosh", "tanh", "arcsinh", "arctanh"),
+    )
+    for name in group
+}
+
+CONSTANTS = {"np.pi": np.pi, "np.e": np.e}
+
+# What people bring from R and its packages.
+ADVICE = {
+    "factor": "Write C(column).",
+    "as.factor": "Write C(column).",
+    "relevel": "Write C(column, Treatment('level')).",
+    "offset": "Put the offset in a column and name it in the offset option.",
+    "s": "Write bs(column, df=5), or name the column in the index option.",
+    "ns": "Write bs(column, df=5).",
+    "Q": "Put the column's name in backticks.",
+    "ln": "Write log(column).",
+}
+
+
+def gives_flags(function: np.ufunc) -> bool:
+    return all(signature.endswith("?") for signature in function.types if "O" not in signature)
