@@ -110,7 +110,9 @@ def _read_call(function: str, call: ast.Call, outermost: bool) -> Node:
         return Elementwise(elementwise, arguments) if elementwise else arguments[0]
     if function != "C" and function not in TRANSFORMS:
         advice = ADVICE.get(function) or suggest(function, ["C", "I", *TRANSFORMS, *ELEMENTWISE])
-        raise InputError(f"{function!r} is not an allowed function. {advice}")
+        raise InputError(
+            f"{function!r} is not an allowed function. {advice} A name with brackets needs backticks."
+        )
     if function in ("C", "poly", "bs") and not outermost:
         raise InputError(f"{function}() makes several columns, so it cannot be inside another call.")
     if not call.args:

@@ -31,7 +31,7 @@ def pieces_of(term: Product, categorical: Container[str], spanned: set[frozenset
 
 
 def _merge(pieces: list[Piece]) -> list[Piece]:
-    """A piece, and the same piece times a factor's contrasts, are together that piece times all its levels."""
+    """A piece, and that piece times a factor's contrasts, together make the piece times all its levels."""
     waiting = sorted(pieces, key=len)
     merged: list[Piece] = []
     while waiting:

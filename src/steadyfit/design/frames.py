@@ -51,8 +51,8 @@ class NarwhalsFrame:
             instants = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
             return pd.DatetimeIndex(instants, tz="UTC").tz_convert(dtype.time_zone).array
         if dtype in (nw.Enum, nw.Categorical):
-            ordered = nw.is_ordered_categorical(series)
-            order = series.cat.get_categories().to_list() if ordered else None
+            ordered = dtype == nw.Enum
+            order = list(dtype.categories) if ordered else None
             return pd.Categorical(series.cast(nw.String).to_numpy(), categories=order, ordered=ordered)
         if dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128):
             if not series.null_count():

@@ -47,7 +47,7 @@ def response_values(response: Factor, kind: str, labels: tuple[Level, Level] | N
         first = invalid.argmax()
         raise InputError(
             f"A count is a whole number and not negative, but {response.name!r} is {show(y[first])} in "
-            f"{rows.describe(first)}. Correct it; for a rate, model the count with log exposure as the offset."
+            f"{rows.describe(first)}. For a rate, model the count with log exposure as the offset."
         )
     if rows.training and y.min() == y.max():
         raise _constant(response, y[0])

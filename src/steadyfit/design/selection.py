@@ -14,7 +14,7 @@ def refuse_missing(table: Table, names: list[str], complete: Flags) -> None:
         first = complete.argmin()
         name = next(name for name in names if np.isnan(table.column(name).values[first]))
         raise InputError(
-            f"Column {name!r} is missing in {table.describe_row(first)}, and {np.count_nonzero(~complete)} of "
+            f"Column {name!r} is missing in {table.describe_row(first)}, and {(~complete).sum()} of "
             f"{table.n_rows} rows are incomplete. Fill them in, or use missing='drop'."
         )
 

@@ -9,11 +9,12 @@ from steadyfit.design.columns import Column
 from steadyfit.design.tokens import quote
 from steadyfit.errors import InputError, listing
 
-_NUMBER = re.compile(r"\s*[+\-−]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*")
+_NUMBER = re.compile(r"\s*[+\-−]?[$€£¥]?(\d[\d.,]*|[.,]\d+)([eE][+-]?\d+)?\s*%?\s*")
 _DATE = re.compile(r"\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d)([ T].*)?")
 # A dot may bring in this many levels of one column; more must be asked for by name.
 _MOST_UNASKED_LEVELS = 50
 _MANY_LEVELS = 20
+_FEW_LEVELS = 7
 
 
 def disguise(column: Column, rows: Ints) -> str | None:
@@ -24,8 +25,9 @@ def disguise(column: Column, rows: Ints) -> str | None:
     for pattern, content in ((_DATE, "dates"), (_NUMBER, "numbers")):
         matches = np.array([pattern.fullmatch(text) is not None for text in texts], dtype=bool)
         if matches.all():
-            return f"Column {column.name!r} holds {content} as text, such as {texts[0]!r}. Convert it to {content}."
-        if 2 * counts[matches].sum() > len(rows):
+            return f"Column {column.name!r} holds {content} as text, such as {texts[0]!r}. Convert it."
+        # By distinct values too, since a mark for "missing" may fill most of the rows.
+        if 2 * counts[matches].sum() > len(rows) or matches.sum() > max(len(texts) / 2, _FEW_LEVELS):
             others = listing([text for text, match in zip(texts, matches, strict=True) if not match], limit=4)
             return (
                 f"Column {column.name!r} is mostly {content}, but is text because of {others}. "
@@ -48,7 +50,7 @@ def screen_predictor(column: Column, rows: Ints, named: bool) -> list[str]:
         raise InputError(f"{cause} If its values are categories, write C({quoted}).")
     texts, _ = _texts_and_counts(column, rows)
     n_levels = len(texts)
-    like_an_id = 2 * n_levels > len(rows) and (n_levels >= 8 or n_levels == len(rows))
+    like_an_id = 2 * n_levels > len(rows) and (n_levels > _FEW_LEVELS or n_levels == len(rows))
     extent = (
         f"Column {name!r} has {n_levels} different values in {len(rows)} rows ({listing(texts, limit=3)})"
     )
@@ -58,7 +60,7 @@ def screen_predictor(column: Column, rows: Ints, named: bool) -> list[str]:
             f"or add '+ {quoted}' to the formula for a coefficient per value."
         )
     notes = []
-    if like_an_id or (not named and n_levels > _MANY_LEVELS):
+    if like_an_id or n_levels > (_MOST_UNASKED_LEVELS if named else _MANY_LEVELS):
         notes.append(f"{extent}, and each gets a coefficient. If it is an id, leave it out of the formula.")
     if not all(text.strip() for text in texts):
         notes.append(
