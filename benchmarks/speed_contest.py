@@ -1,0 +1,99 @@
+"""Time steadyfit beside its peers on one job, and count the time only if the answer is as good."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Any
+
+import numpy as np
+from r_bridge import MissingPeer, call_r
+
+from steadyfit.arrays import Floats
+
+Answer = Mapping[str, Floats]
+Timed = tuple[float, Answer]
+Check = Callable[[Answer, Answer], tuple[bool, str]]  # Of our answer and the peer's: passed, and the figures.
+
+
+@dataclass(frozen=True)
+class Setup:
+    rscript: str
+    rscript_grpreg: str
+    threads: int
+
+
+@dataclass(frozen=True)
+class Row:
+    """One line of the report."""
+
+    job: str
+    ours: str = ""
+    against: str = ""
+    ratio: str = ""
+    target: str = ""
+    accuracy: str = ""
+    verdict: str = ""
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    run: Callable[[], Timed]
+    target: float | None = None  # How many times as fast steadyfit should be.
+
+
+def timed(work: Callable[[], Any]) -> tuple[float, Any]:
+    """Median seconds after a warm-up, and the result. Slow work runs once, quick work 3 to 15 times."""
+    result = work()
+    seconds: list[float] = []
+    while not seconds or (seconds[0] < 5 and len(seconds) < 15 and (len(seconds) < 3 or sum(seconds) < 1)):
+        start = time.perf_counter()
+        result = work()
+        seconds.append(time.perf_counter() - start)
+    return median(seconds), result
+
+
+def timed_in_r(setup: Setup, peer: str, **inputs: Any) -> Timed:
+    """R times itself, so that starting it and loading the data do not count."""
+    rscript = setup.rscript_grpreg if peer == "grpreg" else setup.rscript
+    answer = call_r(rscript, "speed_peers.R", f"time_{peer}", inputs, setup.threads)
+    return answer.pop("seconds").item(), answer
+
+
+def no_worse(name: str, measure: Callable[[Answer], Any], *, slack: float = 0, floor: float = 0) -> Check:
+    """Our `measure`, or each element of it, may exceed neither the peer's by `slack` nor else `floor`."""
+
+    def check(ours: Answer, theirs: Answer) -> tuple[bool, str]:
+        mine, rival = measure(ours), measure(theirs)
+        digits = 7 if slack else 2
+        passed = np.all(mine <= np.maximum(rival * (1 + slack), floor))
+        return bool(passed), f"{name} {np.mean(mine):.{digits}g} against {np.mean(rival):.{digits}g}"
+
+    return check
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "**missed**"
+
+
+def contest(job: str, ours: Callable[[], Timed], peers: Sequence[Peer], checks: Sequence[Check]) -> list[Row]:
+    """One row for each peer."""
+    seconds, answer = ours()
+    rows = []
+    for peer in peers:
+        known = {"job": job, "ours": f"{seconds:.3g} s", "target": f"{peer.target:g}x" if peer.target else ""}
+        try:
+            peer_seconds, peer_answer = peer.run()
+        except MissingPeer as reason:
+            rows.append(Row(**known, against=peer.name, verdict=f"missing: {reason}"))
+            continue
+        passed, figures = zip(*(check(answer, peer_answer) for check in checks), strict=True)
+        known |= {"against": f"{peer.name} {peer_seconds:.3g} s", "accuracy": "; ".join(figures)}
+        if all(passed):
+            ratio = peer_seconds / seconds
+            outcome = verdict(ratio >= peer.target) if peer.target else ""
+            rows.append(Row(**known, ratio=f"{ratio:.1f}x", verdict=outcome))
+        else:
+            rows.append(Row(**known, verdict="**less accurate: not counted**"))
+    return rows

@@ -1,0 +1,79 @@
+# The R peers of speed.py, at their default tolerances. Each returns its answer and its seconds.
+
+# The rule of `timed` in speed_contest.py, except that slow work needs no warm-up: R compiles nothing.
+timed <- function(work, answer) {
+  once <- function() {
+    set.seed(1)
+    gc()
+    start <- Sys.time()
+    result <<- work()
+    as.numeric(Sys.time() - start, units = "secs")
+  }
+  result <- NULL
+  seconds <- once()
+  if (seconds < 5) {
+    seconds <- once()
+    while (length(seconds) < 15 && (length(seconds) < 3 || sum(seconds) < 1)) seconds <- c(seconds, once())
+  }
+  c(list(seconds = median(seconds)), answer(result))
+}
+
+# From a matrix with one column for each lambda, and the intercept in its first row.
+as_path <- function(solutions) list(intercept = solutions[1, ], coef = t(solutions[-1, ]))
+
+as_slopes <- function(fit) list(slopes = coef(fit)[-1])
+
+time_glmnet <- function(x, y, lambdas) {
+  need("glmnet")
+  timed(
+    function() glmnet(x, y, lambda = lambdas, standardize = FALSE),
+    function(fit) as_path(as.matrix(coef(fit)))
+  )
+}
+
+time_quantreg <- function(x, y, lambdas) {
+  need("quantreg")
+  design <- cbind(1, x)
+  # quantreg sums the loss over the rows where the shared objective averages it.
+  solve_at <- function(lambda) rq.fit.lasso(design, y, lambda = nrow(x) * lambda)$coefficients
+  timed(function() sapply(lambdas, solve_at), as_path)
+}
+
+time_grpreg <- function(x, y, lambdas, groups, a) {
+  need("grpreg")
+  # max.iter is for the whole path, which would otherwise be cut short.
+  timed(
+    function() grpreg(x, y, groups, penalty = "grSCAD", gamma = a, lambda = lambdas, max.iter = 1e6),
+    function(fit) as_path(fit$beta)
+  )
+}
+
+time_bam <- function(x, y, u, new_x, new_u, k, threads) {
+  need("mgcv")
+  rows <- data.frame(x, u, y)
+  curves <- sprintf("s(u, by = X%d, bs = 'cr', k = %d)", seq_len(ncol(x)), k)
+  model <- reformulate(c(sprintf("s(u, bs = 'cr', k = %d)", k), curves), "y")
+  # select = TRUE lets a curve shrink to zero, as the job asks.
+  timed(
+    function() bam(model, data = rows, select = TRUE, discrete = TRUE, nthreads = threads),
+    function(fit) list(predicted = predict(fit, data.frame(new_x, u = new_u)))
+  )
+}
+
+time_geepack <- function(x, y, subject) {
+  need("geepack")
+  timed(
+    function() geeglm(y ~ x, id = subject, corstr = "exchangeable"),
+    function(fit) list(estimate = coef(fit), std_error = sqrt(diag(vcov(fit))))
+  )
+}
+
+time_sparseLTS <- function(x, y) {
+  need("robustHD")
+  timed(function() sparseLTS(x, y, c(0.2, 0.1, 0.05, 0.025, 0.01), mode = "fraction"), as_slopes)
+}
+
+time_rlars <- function(x, y) {
+  need("robustHD")
+  timed(function() rlars(x, y), as_slopes)
+}
