@@ -18,7 +18,8 @@ each_replicate <- function(x, y, coefficients) {
 fit_rlars <- function(x, y) {
   need("robustHD")
   # With p > n the default of n/2 steps ends in an exact fit of half the rows, which BIC then prefers.
-  each_replicate(x, y, function(x, y) coef(rlars(x, y, sMax = min(ncol(x), 10))))
+  # Without the fallback to the standard deviation, the zero MAD of a binary column crashes R.
+  each_replicate(x, y, function(x, y) coef(rlars(x, y, sMax = min(ncol(x), 10), fallback = TRUE)))
 }
 
 fit_sparseLTS <- function(x, y) {
