@@ -1,0 +1,107 @@
+"""CSV, TSV and space-separated text: the separator, the header and the rows."""
+
+import csv
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import pandas as pd
+from clevercsv import Sniffer
+
+from steadyfit.errors import InputError
+from steadyfit.files.cells import convert, grid_of
+from steadyfit.files.decoding import decode
+from steadyfit.files.header import ROWS_SEARCHED, Row, find_header, match_names, opening_rows
+from steadyfit.files.regular import read_regular
+from steadyfit.files.request import Request, hint
+
+_SEPARATORS = [",", ";", "\t", "|", " "]
+# A file of one column is split at a control character that text does not hold.
+_NO_SEPARATOR = "\x1f"
+_CHARACTERS_SNIFFED = 20_000
+_LINE = re.compile(r"[^\n]*\n|[^\n]+")
+
+
+def read_delimited(path: Path, request: Request) -> pd.DataFrame:
+    request.refuse_options("a text file", "sheet")
+    text = decode(path.read_bytes(), request.encoding)
+    separator = request.separator or _detect_separator(text)
+    opening = opening_rows(_rows(text, separator))
+    header = find_header(opening, request)
+    if not request.separator:
+        _refuse_second_separator(header, separator)
+    is_foreign = not all(map(str.isascii, [*header.cells, *request.wanted]))
+    advice = " If the names are garbled, pass encoding / --encoding." if is_foreign else ""
+    names = match_names(header.cells, request, advice)
+
+    # Programs that separate with commas or spaces write decimal points.
+    usual_mark = "." if separator in ", " + _NO_SEPARATOR else None
+    first_rows = [row for row in opening if row.line > header.line]
+    grid = read_regular(text, separator, first_rows, names, request, usual_mark)
+    if grid is None:
+        rows = (row for row in _rows(text, separator) if row.line > header.line)
+        grid = grid_of([_fit_to_header(row, names, header.line) for row in rows])
+    return convert(grid, names, request, usual_mark)
+
+
+def _detect_separator(text: str) -> str:
+    # Whole lines only, and a few of them even where each is very long.
+    lines = (line[0] for line in _LINE.finditer(text) if line[0].strip())
+    sample: list[str] = []
+    for line in islice(lines, 2 * ROWS_SEARCHED):
+        sample.append(line)
+        if len(sample) >= 4 and sum(map(len, sample)) > _CHARACTERS_SNIFFED:
+            break
+    if not sample:
+        raise InputError("The file is empty.")
+    dialect = Sniffer().sniff("".join(sample), delimiters=_SEPARATORS)
+    if dialect is None:
+        raise InputError(
+            f"It is unclear what separates the columns. Name it, as in {hint('separator', ';')}."
+        )
+    return dialect.delimiter or _NO_SEPARATOR
+
+
+def _refuse_second_separator(header: Row, separator: str) -> None:
+    """`weight, kg;height, cm` over decimal commas splits evenly at either mark."""
+    for cell in header.cells:
+        if separator == "," and (other := re.search("[;\t]", cell.strip())):
+            raise InputError(
+                f"Line {header.line} has {cell!r}, so columns could end at ',' or at {other[0]!r}. "
+                f"Pass {hint('separator', other[0])} or {hint('separator', ',')}."
+            )
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    """The rows that hold anything, each with the line that it starts on."""
+    lines = (line[0].rstrip(" \n") + "\n" for line in _LINE.finditer(text))
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+    # Strict, because a quote left open would swallow the rows after it.
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield Row(start, cells)
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise InputError(
+            f"The row on line {start} has a quotation mark out of place ({error}). Correct it, or check the "
+            "separator (separator / --separator)."
+        ) from None
+
+
+def _fit_to_header(row: Row, names: list[str], header_line: int) -> Row:
+    """The row at the header's width. Only separators that trail on either of them may differ."""
+    width, found = len(names), len(row.cells)
+    if found == width:
+        return row
+    if any(names[found:]) or any(map(str.strip, row.cells[width:])):
+        raise InputError(
+            f"Line {row.line}, which starts with {row.cells[0][:30]!r}, has {found} value(s), but the header "
+            f"on line {header_line} has {width}. Correct or remove the line, or name the right separator "
+            "with separator / --separator."
+        )
+    return Row(row.line, (row.cells + [""] * width)[:width])

@@ -1,0 +1,118 @@
+"""Encodings, separators, headers and rows of text files."""
+
+import pytest
+from pandas.testing import assert_frame_equal
+
+import steadyfit as sf
+
+CLEAN = "id,name,dose,y\n001,张伟,2.5,7\n002,李娜,0.125,8\n010,王芳,10,-3\n"
+# Longer than the opening rows that are examined cell by cell.
+LONG = "x,g,y\n" + "1.5,a,2\n" * 200
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "semicolons and decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "quoted decimal commas": CLEAN.replace("2.5", '"2,5"').replace("0.125", '"0,125"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "aligned spaces": "  " + CLEAN.replace(",", "   "),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "gbk": CLEAN.encode("gbk"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n\n,,,\n"),
+    "title": "Trial 7, spring\n\n" + CLEAN,
+    "padded title": "y,,,\n" + CLEAN,
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in the rows only": CLEAN.replace("\n", ",\n").replace("y,", "y"),
+    "row labels": ",id,name,dose,y\n0,001,张伟,2.5,7\n1,002,李娜,0.125,8\n2,010,王芳,10,-3\n",
+}
+
+
+@pytest.mark.parametrize("columns", [(), ["y"]])
+@pytest.mark.parametrize("content", SAVED_AS.values(), ids=SAVED_AS.keys())
+def test_every_way_of_saving_gives_the_same_table(read, content, columns):
+    table = read(content, columns=columns)
+    assert table.to_dict("list") == {
+        "id": ["001", "002", "010"],
+        "name": ["张伟", "李娜", "王芳"],
+        "dose": [2.5, 0.125, 10.0],
+        "y": [7, 8, -3],
+    }
+    assert table["y"].dtype == "int64"
+
+
+def test_windows_1252(read):
+    assert read("city,y\nSão Paulo,1\nMálaga,2\nCafé,3\n".encode("cp1252"))["city"][0] == "São Paulo"
+
+
+def test_an_encoding_in_doubt_warns_and_the_option_settles_it(read):
+    content = "temp °C,y\n1,2\n".encode("cp1252")
+    with pytest.warns(sf.FitWarning, match="--encoding"):
+        read(content)
+    assert list(read(content, encoding="cp1252")) == ["temp °C", "y"]
+
+
+def test_one_column(read):
+    assert read("y\n1.5\n2\n").to_dict("list") == {"y": [1.5, 2]}
+
+
+def test_names_take_the_requested_spelling(read):
+    assert list(read(" Body  Weight ,AGE\n1,2\n", columns=["body weight", "age"])) == ["body weight", "age"]
+    assert read("Y,y\n1,2\n", columns=["y"]).to_dict("list") == {"Y": [1], "y": [2]}
+
+
+def test_only_excuses_the_other_columns(read):
+    content = "y;x;x;day\n1;2.500;a;01/02/2023\n2;3.500;b;03/04/2023\n"
+    table = read(content, columns=["y"], only=True)
+    assert list(table["y"]) == [1, 2]
+    assert list(table["day"]) == ["01/02/2023", "03/04/2023"]
+
+
+def test_a_recurring_total_is_a_level(read):
+    assert list(read("kind,y\ntotal,1\npartial,2\ntotal,5\n")["y"]) == [1, 2, 5]
+
+
+def test_an_empty_row_far_down_changes_nothing(read):
+    assert_frame_equal(read(LONG + ",,\n\n3.5,b,4\n"), read(LONG + "3.5,b,4\n"))
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        ("", {}, "empty"),
+        ("x,y\n", {}, "no rows"),
+        (bytes(range(256)) * 4, {}, "not text"),
+        ("1,2.5\n3,4.5\n", {}, "Line 1 holds numbers"),
+        ("x,x\n1,2\n", {}, "2 columns are named 'x'"),
+        ("AGE,Age\n1,2\n", {"columns": ["age"]}, "'AGE', 'Age'"),
+        (CLEAN, {"columns": ["does"]}, "Did you mean 'dose'"),
+        ("x,,y\n1,2,3\n", {}, "Column 2 has no name"),
+        (LONG + "1.5,a\n1.5,a,2\n", {}, "Line 202.* 2 value"),
+        (LONG + "1,5,a,2\n", {}, "Line 202.* 4 value"),
+        (LONG + '1.5,"a,b"\n', {}, "Line 202.* 2 value"),
+        (LONG + '1.5,"a,2\n1.5,"a,2\n', {}, "line 202 has a quotation mark"),
+        (LONG + '1.5,"a\nb",2\nabout 2,a,2\n', {}, "'about 2' on line 204"),
+        (LONG + "Source: our lab\n", {}, "Line 202.*Source"),
+        (LONG + "300,,400\n", {}, "Line 202 holds the sums"),
+        (LONG + ",Total,400\n", {}, "Line 202 is a summary"),
+        (LONG + "1.5,Mean,2\n", {}, "Line 202 is a summary"),
+        ("w, kg;h, cm\n1,5;2,5\n3,5;4,5\n", {}, 'separator=";" / --separator'),
+        (CLEAN, {"encoding": "ascii"}, "Line 2 is not ascii"),
+        (CLEAN, {"encoding": "klingon"}, "Unknown encoding"),
+        (CLEAN, {"sheet": "a"}, "sheet does not apply"),
+        (CLEAN, {"separator": ";;"}, "one character"),
+        (CLEAN, {"date_order": "dym"}, "Unknown date_order"),
+    ],
+    ids=lambda value: value[-24:] if isinstance(value, str) else "",
+)
+def test_refusals_name_the_cause(read, content, options, message):
+    with pytest.raises(sf.InputError, match=message):
+        read(content, **options)
+
+
+def test_paths_that_are_no_file(tmp_path):
+    with pytest.raises(sf.InputError, match="folder"):
+        sf.read_table(tmp_path)
+    with pytest.raises(sf.InputError, match="no such file"):
+        sf.read_table(tmp_path / "absent.csv")
