@@ -84,6 +84,7 @@ def test_an_empty_row_far_down_changes_nothing(read):
         ("x,y\n", {}, "no rows"),
         (bytes(range(256)) * 4, {}, "not text"),
         ("1,2.5\n3,4.5\n", {}, "Line 1 holds numbers"),
+        ('18.0   8   307.0\t"a b"\n15.0   8   350.0\t"c d"\n', {}, "Line 1 holds numbers"),
         ("x,x\n1,2\n", {}, "2 columns are named 'x'"),
         ("AGE,Age\n1,2\n", {"columns": ["age"]}, "'AGE', 'Age'"),
         (CLEAN, {"columns": ["does"]}, "Did you mean 'dose'"),

@@ -55,7 +55,8 @@ def find_header(rows: Sequence[Row], request: Request) -> Row:
         return count_wanted(row, request) if request.wanted else 0, not is_title(row)
 
     header = max(rows, key=rank)
-    names = [cell.strip() for cell in header.cells]
+    # By word, since numbers aligned with spaces can share a cell.
+    names = [word for cell in header.cells for word in cell.split() or [""]]
     if (
         not count_wanted(header, request)
         and is_number(names[0])
