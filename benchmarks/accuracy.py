@@ -6,7 +6,7 @@ The peers' answers are kept under build/accuracy, so a second run fits only stea
 import argparse
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -45,10 +45,16 @@ def oracle_slopes(replicate: Replicate, errors: Errors) -> Floats:
     return slopes
 
 
-def run_batch(task: tuple[str, str, range], seed: int, rscript: str) -> list[Outcome] | str:
-    """The outcomes of one method on some replicates, or why there are none."""
-    method, name, numbers = task
+def run_batch(
+    task: tuple[str, range], methods: Sequence[str], seed: int, rscript: str
+) -> dict[str, list[Outcome] | str]:
+    name, numbers = task
     replicates = [SCENARIOS[name].draw(seed, number) for number in numbers]
+    return {method: run_method(method, name, replicates, rscript) for method in methods}
+
+
+def run_method(method: str, name: str, replicates: Sequence[Replicate], rscript: str) -> list[Outcome] | str:
+    """The outcomes of one method on some replicates of a scenario, or why there are none."""
     if method in METHODS:
         return [fit_and_judge(replicate, METHODS[method]) for replicate in replicates]
     if method == "oracle":
@@ -112,21 +118,21 @@ def main() -> None:
     options.methods = list(dict.fromkeys(options.methods))
 
     tasks = [
-        (method, name, range(start, min(start + BATCH, options.replicates)))
-        for method in options.methods
+        (name, range(start, min(start + BATCH, options.replicates)))
         for name in dict.fromkeys(options.scenarios)
         for start in range(0, options.replicates, BATCH)
     ]
-    run = partial(run_batch, seed=options.seed, rscript=options.rscript)
+    run = partial(run_batch, methods=options.methods, seed=options.seed, rscript=options.rscript)
     results = run_tasks(run, tasks, n_jobs=options.n_jobs, label="Fitting")
 
     outcomes: dict[tuple[str, str], list[Outcome]] = defaultdict(list)
     excuses = {}
-    for (method, name, _), result in zip(tasks, results, strict=True):
-        if isinstance(result, str):
-            excuses[name, method] = result
-        else:
-            outcomes[name, method] += result
+    for (name, _), batch in zip(tasks, results, strict=True):
+        for method, result in batch.items():
+            if isinstance(result, str):
+                excuses[name, method] = result
+            else:
+                outcomes[name, method] += result
     cells = {
         name: {
             method: excuses.get((name, method)) or summarize(outcomes[name, method])
