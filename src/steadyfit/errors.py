@@ -2,7 +2,7 @@
 
 import difflib
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from numbers import Integral, Real
 from typing import Any, TypeVar
 
@@ -38,6 +38,21 @@ def choose(option: str, value: object, choices: Mapping[str, T]) -> T:
     if isinstance(value, str) and value in choices:
         return choices[value]
     raise InputError(f"Unknown {option} {value!r}. {suggest(value, choices)}")
+
+
+def build_named(option: str, text: object, makers: Mapping[str, Callable[..., T]]) -> T:
+    """The object that "name" or "name:number" stands for; the number is its first argument."""
+    name, colon, argument = text.partition(":") if isinstance(text, str) else (text, "", "")
+    make = choose(option, name, makers)
+    if not colon:
+        return make()
+    try:
+        number = float(argument)
+        return make(int(number) if number.is_integer() else number)
+    except InputError:
+        raise
+    except (TypeError, ValueError):
+        raise InputError(f"The {option} {name!r} cannot take the setting {argument!r}.") from None
 
 
 def require_between(option: str, value: Any, low: float, high: float = math.inf) -> None:

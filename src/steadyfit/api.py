@@ -1,0 +1,200 @@
+"""`fit`: the one place that assembles the parts."""
+
+import inspect
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from steadyfit.bases import Basis, Levels, Spline, as_basis
+from steadyfit.columns.design import Design
+from steadyfit.correlations.clusters import Clusters
+from steadyfit.correlations.structures import STRUCTURES, repeated_visit
+from steadyfit.criteria import EBIC, Criterion, as_criterion
+from steadyfit.design import Prepared, Roles, prepare
+from steadyfit.errors import FitWarning, InputError, choose, listing, require_count, suggest
+from steadyfit.estimation.estimate import estimate
+from steadyfit.estimation.model import design_of
+from steadyfit.families import as_family
+from steadyfit.losses import Loss, Reweighted, as_loss
+from steadyfit.options import CorrelationScreen, Options, as_lambdas, as_solver, check_loss
+from steadyfit.parallel import require_n_jobs
+from steadyfit.penalties import Penalty, as_penalty
+from steadyfit.results.assembly import assemble
+from steadyfit.results.fit import Fit
+from steadyfit.solvers.anneal import Anneal
+
+
+def fit(
+    formula: str,
+    data: Any,
+    *,
+    index: str | None = None,
+    varying: str | Sequence[str] | CorrelationScreen | None = None,
+    basis: str | Basis = "spline",
+    subject: str | Sequence[str] | None = None,
+    time: str | None = None,
+    correlation: str | None = None,
+    family: str = "gaussian",
+    weights: str | None = None,
+    offset: str | None = None,
+    loss: str | Loss = "robust",
+    leverage: bool | None = None,
+    penalty: str | Penalty | None = "scad",
+    refit: bool | None = None,
+    keep: str | Sequence[str] = (),
+    grouped: bool = True,
+    criterion: str | Criterion = "ebic",
+    lam: float | Sequence[float] | None = None,
+    solver: str | Anneal = "auto",
+    missing: str = "drop",
+    seed: int = 0,
+    n_jobs: int = 1,
+    progress: bool | None = None,
+    **unknown: Any,
+) -> Fit:
+    """Fit a robust, sparse regression to a pandas or polars frame.
+
+    Args:
+        formula: Such as `"y ~ x + C(group)"`. A `.` stands for every column without another role.
+        index: The column that coefficients may vary with: numbers, dates or categories.
+        varying: The terms that may vary, or a `CorrelationScreen`. By default all; the intercept always may.
+        basis: "spline", "taylor", `Spline(df=6)` or `Taylor(degree=2, center=True)`.
+        subject: The column, or columns, that identify a cluster of correlated rows.
+        time: The visit time, which "ar1", "toeplitz" and "unstructured" need.
+        correlation: "exchangeable" (the default with `subject`), "independence", "ar1", "toeplitz",
+            "unstructured" or "auto".
+        family: "gaussian", "binomial" or "poisson".
+        weights, offset: Column names. Only the ratios of weights matter.
+        loss: "robust", "squared" (the classical fit), "huber", "tukey", "lad", or an object such as
+            `Quantile(0.9)`.
+        leverage: Whether to downweight rows that are outlying in the covariates. By default, for "robust".
+        penalty: "scad", "lasso", "elastic_net", "adaptive_lasso", "mcp", "hard", an object, or None.
+        refit: Whether the selected terms are estimated again without penalty. By default, for "robust" with
+            SCAD, MCP or hard.
+        keep: Terms that are never penalized.
+        grouped: Whether a factor, or a term's varying part, is selected as a whole.
+        criterion: "ebic", "bic", "aic", "gcv", "cv", `CV(folds=10)` or `HoldoutAIC()`.
+        lam: A number fixes lambda; a sequence is the grid to tune over.
+        solver: "auto", or the papers' own: "mm", "anneal" or `Anneal(...)`.
+        missing: "drop" incomplete rows, with a warning, or "raise".
+        seed: For folds, annealing and the bootstrap. Nothing else is random.
+        n_jobs, progress: Workers and a progress bar, for folds and the bootstrap.
+
+    Raises:
+        InputError: If the data or an option cannot be used. An option that does not apply is an error.
+    """
+    for name in unknown:
+        known = list(inspect.signature(fit).parameters)[:-1]
+        raise InputError(f"Unknown option {name!r}. {suggest(name, known)}")
+    for name, flag in (
+        ("leverage", leverage),
+        ("refit", refit),
+        ("grouped", grouped),
+        ("progress", progress),
+    ):
+        if flag is not None and not isinstance(flag, bool | np.bool_):
+            raise InputError(f"{name} must be True or False, not {flag!r}.")
+    require_count("seed", seed, 0)
+    require_n_jobs(n_jobs)
+    the_family, the_loss, the_solver = as_family(family), as_loss(loss), as_solver(solver)
+    the_basis, the_criterion = as_basis(basis), as_criterion(criterion)
+    the_penalty = None if penalty is None else as_penalty(penalty)
+    lambdas = None if lam is None else np.unique(as_lambdas("lam", lam))[::-1]
+    check_loss(the_loss, the_family, the_solver)
+    subjects, keep = _names(subject), _names(keep)
+    structure = correlation or ("exchangeable" if subjects else "independence")
+    choose("correlation", structure, STRUCTURES | {"auto": None})
+
+    if index is None:
+        _refuse("without index=", varying=varying is not None, basis=the_basis != Spline())
+    if not subjects:
+        _refuse("without subject=", time=time is not None, correlation=structure != "independence")
+    if the_penalty is None:
+        given = {"lam": lam is not None, "keep": bool(keep), "grouped": not grouped, "refit": bool(refit)}
+        _refuse("with penalty=None", **given, criterion=the_criterion != EBIC(), solver=the_solver != "auto")
+    if lambdas is not None and len(lambdas) == 1:
+        _refuse("when lam is one number", criterion=the_criterion != EBIC())
+
+    roles = Roles(index=index, subject=subjects, time=time, weights=weights, offset=offset)
+    prepared = prepare(formula, data, roles, response=the_family.response, missing=missing)
+    sample, encoding = prepared.sample, prepared.encoding
+    if sample.index_levels is not None:
+        _refuse(f"with the categorical index {index!r}", basis=the_basis != Spline())
+        the_basis = Levels(len(sample.index_levels))
+    _check_visits(prepared, structure)
+    if varying is not None and not isinstance(varying, CorrelationScreen):
+        varying = encoding.term_names([name for name in _names(varying) if name != "Intercept"], "varying")
+    default = isinstance(the_loss, Reweighted)
+    concave = the_penalty is not None and the_penalty.concave
+    options = Options(
+        family=the_family,
+        loss=the_loss,
+        leverage=default if leverage is None else bool(leverage),
+        penalty=the_penalty,
+        refit=default and concave if refit is None else bool(refit),
+        keep=encoding.term_names([name for name in keep if name != "Intercept"], "keep"),
+        grouped=bool(grouped),
+        basis=None if index is None else the_basis,
+        varying=varying,
+        correlation=structure,
+        criterion=the_criterion,
+        lambdas=lambdas,
+        solver=the_solver,
+        seed=int(seed),
+        n_jobs=int(n_jobs),
+        progress=progress,
+    )
+    design = design_of(sample, options)
+    _check_estimable(prepared, design, options)
+    result = assemble(prepared, estimate(sample, options, design))
+    for message in result.warnings:
+        warnings.warn(message, FitWarning, stacklevel=2)
+    return result
+
+
+def _names(value: Any) -> tuple[Any, ...]:
+    if value is None:
+        return ()
+    return tuple(value) if np.iterable(value) and not isinstance(value, str) else (value,)
+
+
+def _refuse(situation: str, **given: bool) -> None:
+    for option, is_given in given.items():
+        if is_given:
+            raise InputError(f"The option {option} does not apply {situation}.")
+
+
+def _check_visits(prepared: Prepared, name: str) -> None:
+    sample, structure = prepared.sample, STRUCTURES.get(name)
+    if structure is None or not structure.needs_time:
+        return
+    if sample.time is None:
+        raise InputError(f'correlation="{name}" needs time=, the column that orders each subject\'s visits.')
+    clusters = Clusters.of(len(sample.y), sample.subject, sample.time)
+    if (row := repeated_visit(clusters)) is not None:
+        raise InputError(
+            f"Duplicate visit: {prepared.describe_visit(row)} has more than one row, which the {name} "
+            'correlation cannot describe. Average those rows, or use correlation="exchangeable".'
+        )
+    structure.check(clusters)
+
+
+def _check_estimable(prepared: Prepared, design: Design, options: Options) -> None:
+    """The columns that no penalty holds back must be determined by the data."""
+    sample, groups = prepared.sample, design.groups
+    unpenalized = options.penalty is None or (options.lambdas is not None and options.lambdas[-1] == 0)
+    if unpenalized and len(design.ill_conditioned):
+        names = design.layout.names(sample.column_names, sample.index_name, sample.index_levels)
+        raise InputError(
+            f"The model is ill-conditioned: {listing(names[slot] for slot in design.ill_conditioned)} is almost a "
+            "combination of earlier columns, so estimates without a penalty would be rounding error. "
+            "Drop it, centre the variables, or use poly() for powers."
+        )
+    n_free = int(groups.sizes.sum() if unpenalized else groups.sizes[groups.factors == 0].sum())
+    if n_free >= len(sample.y):
+        remedy = "Use a penalty" if unpenalized else "Keep fewer terms"
+        raise InputError(
+            f"{len(sample.y)} rows are too few for {n_free} unpenalized coefficients. {remedy}, or a smaller model."
+        )

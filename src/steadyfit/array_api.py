@@ -1,0 +1,218 @@
+"""`path`: penalized fits of an array, for a sequence of lambdas."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from steadyfit.arrays import Flags, Floats, Ints
+from steadyfit.columns.redundancy import EXACT, ILL_CONDITIONED, novelty
+from steadyfit.columns.scaling import discount, orthonormalize
+from steadyfit.columns.scaling import standardize as standardize_columns
+from steadyfit.correlations.clusters import Clusters
+from steadyfit.correlations.precision import Precision
+from steadyfit.equation import Equation
+from steadyfit.errors import FitWarning, InputError, require_between, require_count
+from steadyfit.estimation.pilot import array_pilot
+from steadyfit.families import Family, as_family
+from steadyfit.losses import Loss, Reweighted, Squared, as_loss
+from steadyfit.memory import require_memory
+from steadyfit.options import as_lambdas, as_solver, check_loss
+from steadyfit.penalties import Lasso, Penalty, as_penalty
+from steadyfit.solvers.anneal import Anneal
+from steadyfit.solvers.dispatch import solutions, tolerance_of
+from steadyfit.solvers.path import adapted, null_solution
+from steadyfit.solvers.problem import Groups, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Path:
+    """One solution for each lambda. `kkt` is its largest violation of the optimality conditions."""
+
+    lambdas: Floats
+    coef: Floats  # Lambdas x columns.
+    intercept: Floats
+    kkt: Floats
+    converged: Flags
+    objective: Floats
+    scale: float
+    penalty_factor: Floats  # For each group, in sorted order; the adaptive lasso's weights are included.
+
+
+def path(
+    X: Any,
+    y: Any,
+    *,
+    loss: str | Loss = "huber",
+    penalty: str | Penalty | None = "lasso",
+    lambdas: float | Sequence[float] | Floats | None = None,
+    groups: Any = None,
+    penalty_factor: Any = None,
+    sample_weight: Any = None,
+    scale: float | None = None,
+    standardize: bool = True,
+    tol: float = 1e-6,
+    family: str = "gaussian",
+    n_lambdas: int = 100,
+    solver: str | Anneal = "auto",
+    seed: int = 0,
+) -> Path:
+    """Minimize `mean(w * rho((y - b0 - X b) / scale)) + sum_g P(|theta_g|; lambda f_g sqrt(size_g))`.
+
+    Args:
+        X, y: Rows x columns, without an intercept column, and the response.
+        lambdas: Solved and returned in any order. By default `n_lambdas` values, evenly spaced in the
+            logarithm from the smallest that zeroes every coefficient down to 0.01 of it (0.05 if p > n).
+        groups: A label for each column. Columns that share one are selected together.
+        penalty_factor: `f_g`, for each group in sorted order or for each column. Zero means no penalty.
+        scale: The error scale. By default it is estimated from a pilot fit.
+        standardize: Whether `theta` is in units of each column's scale, with orthonormal groups.
+            With `scale=1.0, standardize=False` the objective is the textbook one.
+        tol: A solution whose `kkt` exceeds this is marked as not converged, with a warning.
+    """
+    the_loss, the_family, method = as_loss(loss), as_family(family), as_solver(solver)
+    if isinstance(the_loss, Reweighted):
+        raise InputError('loss="robust" chooses row weights and has no fixed objective. Use it through fit.')
+    check_loss(the_loss, the_family, method)
+    require_between("tol", tol, 0)
+    require_count("n_lambdas", n_lambdas, 1)
+    if penalty is None and lambdas is not None:
+        raise InputError("lambdas has no effect with penalty=None.")
+    the_penalty = Lasso() if penalty is None else as_penalty(penalty)
+    grid = np.zeros(1) if penalty is None else None if lambdas is None else as_lambdas("lambdas", lambdas)
+    X, y, weights = _checked_data(X, y, sample_weight, the_family)
+    order, sizes, factors = _checked_groups(X.shape[1], groups, penalty_factor)
+
+    require_memory(2.5 * X.size, "The path", "Use fewer rows or columns.")
+    matrix = np.empty((len(X), 1 + X.shape[1]), order="F")
+    robust = not isinstance(the_loss, Squared)
+    scaling = standardize_columns(
+        X if order is None else X[:, order], matrix[:, 1:], weights, robust, standardize
+    )
+    if not np.isfinite(scaling.center).all() or (standardize and not np.isfinite(X).all()):
+        _numbers("X", X, 2)
+    # Undoing the centring multiplies the intercept's violation by the centres, so hold it that much tighter.
+    matrix[:, 0] = constant = 1.0 if standardize else np.abs(scaling.center).max(initial=1.0).clip(max=1e4)
+    blocks = Groups.of_sizes(np.r_[1, sizes], np.r_[0.0, factors * np.sqrt(sizes)])
+    rotations = []
+    for g in np.flatnonzero(blocks.sizes > 1) if standardize else ():
+        part = slice(blocks.starts[g] - 1, blocks.starts[g + 1] - 1)
+        block = matrix[:, 1:][:, part]
+        rows = discount(block, scaling.reach[part]) * (1.0 if weights is None else weights)
+        rotations.append((part, orthonormalize(block, rows)))
+    if grid is not None and grid.min() == 0:
+        _refuse_ill_conditioned(matrix, order)
+
+    precision = Precision(Clusters.of(len(y)), weights)
+    problem = Problem(matrix, blocks, Equation(y, the_loss, precision, len(y), the_family))
+    shift, near = float(np.median(y)) if the_family.linear else 0.0, None
+    if scale is not None:
+        require_between("scale", scale, 0)
+    if not the_family.linear:
+        if scale not in (None, 1):
+            raise InputError(f"scale does not apply to the {the_family.name} family.")
+        scale = 1.0
+    elif scale is None or not the_loss.convex:
+        estimate, near = array_pilot(problem, y - shift)
+        scale = float(scale or estimate)
+        near = None if the_loss.convex else near / scale
+    problem = Problem(matrix, blocks, Equation((y - shift) / scale, the_loss, precision, len(y), the_family))
+
+    exact = grid is not None and grid.min() == 0
+    problem = adapted(problem if exact else problem.reduced(), the_penalty, near)
+    null = null_solution(problem, the_penalty, near, tol)
+    if grid is None:
+        grid = null.lam * np.geomspace(1, 0.05 if X.shape[1] > len(X) else 0.01, n_lambdas)
+    descending = np.argsort(-grid, kind="stable")
+    theta, kkt, objective = np.empty((len(grid), matrix.shape[1])), np.empty(len(grid)), np.empty(len(grid))
+    found = solutions(problem, the_penalty, grid[descending], null, method, seed, near, tol)
+    for row, solution in zip(descending, found, strict=True):
+        theta[row], kkt[row], loss_value = solution.theta, solution.kkt, solution.state.objective
+        penalty_value = problem.groups.penalty(the_penalty, solution.lam, solution.theta)
+        objective[row] = np.nan if loss_value is None else loss_value + penalty_value
+
+    coef = theta[:, 1:]
+    for part, rotation in rotations:
+        coef[:, part] = coef[:, part] @ rotation.T
+    coef = coef * (scale / scaling.scale) + 0.0
+    intercept = shift + scale * constant * theta[:, 0] - coef @ scaling.center
+    converged = kkt <= tolerance_of(method, tol)
+    if not converged.all():
+        message = f"{(~converged).sum()} of {len(grid)} solutions missed the tolerance; the worst kkt is {kkt.max():.2g}."
+        warnings.warn(message, FitWarning, stacklevel=2)
+    coef = coef if order is None else coef[:, np.argsort(order)]
+    return Path(
+        grid, coef, intercept, kkt, converged, objective, scale, problem.groups.factors[1:] / np.sqrt(sizes)
+    )
+
+
+def _numbers(name: str, values: Any, n_dimensions: int, finite: bool = True) -> Floats:
+    try:
+        if np.iscomplexobj(values):
+            raise TypeError("it is complex")
+        array = np.asarray(values, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must be a dense array of numbers: {error}") from None
+    if array.ndim != n_dimensions:
+        raise InputError(f"{name} must have {n_dimensions} dimension(s), not the shape {array.shape}.")
+    if finite and not np.isfinite(array).all():
+        place = ", ".join(map(str, np.argwhere(~np.isfinite(array))[0]))
+        raise InputError(
+            f"{name}[{place}] is missing or infinite. Remove that row, or use fit, which drops them."
+        )
+    return array
+
+
+def _checked_data(X: Any, y: Any, sample_weight: Any, family: Family) -> tuple[Floats, Floats, Floats | None]:
+    X, y = _numbers("X", X, 2, finite=False), _numbers("y", y, 1)
+    weights = None if sample_weight is None else _numbers("sample_weight", sample_weight, 1)
+    for name, values in (("y", y), ("sample_weight", weights)):
+        if values is not None and len(values) != len(X):
+            raise InputError(f"X has {len(X)} rows, but {name} has {len(values)}.")
+    if weights is not None:
+        if (weights < 0).any():
+            raise InputError(f"sample_weight[{np.argmin(weights)}] is negative.")
+        if not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+    if len(y) < 2 or np.ptp(y) == 0:
+        raise InputError("y needs at least two different values, in rows of positive weight.")
+    if family.response == "binary" and not np.isin(y, (0, 1)).all():
+        raise InputError("A binomial y must hold only 0 and 1.")
+    if family.response == "count" and ((y < 0) | (y % 1 != 0)).any():
+        raise InputError("A Poisson y must hold whole numbers that are not negative.")
+    return X, y, None if weights is None else weights / weights.mean()
+
+
+def _checked_groups(width: int, groups: Any, penalty_factor: Any) -> tuple[Ints | None, Ints, Floats]:
+    """The column order that makes groups contiguous (None if they are), their sizes and their factors."""
+    if groups is not None and np.shape(groups) != (width,):
+        raise InputError(f"groups must hold one label for each of the {width} columns.")
+    owner = np.arange(width) if groups is None else np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(owner)
+    factors = np.ones(len(sizes)) if penalty_factor is None else _numbers("penalty_factor", penalty_factor, 1)
+    if len(factors) == width:
+        per_column, factors = factors, np.empty(len(sizes))
+        factors[owner] = per_column
+        if (factors[owner] != per_column).any():
+            raise InputError("penalty_factor differs between columns of one group.")
+    if len(factors) != len(sizes) or (factors < 0).any():
+        raise InputError(
+            f"penalty_factor must hold a number of at least 0 for each of the {len(sizes)} groups."
+        )
+    return (None if (np.diff(owner) >= 0).all() else np.argsort(owner, kind="stable")), sizes, factors
+
+
+def _refuse_ill_conditioned(matrix: Floats, order: Ints | None) -> None:
+    if matrix.shape[1] > len(matrix):
+        raise InputError(
+            "With more columns than rows, a fit without penalty is not unique. Use lambdas above 0."
+        )
+    shares = novelty(matrix, np.arange(matrix.shape[1]))[1:]
+    for place in np.flatnonzero((shares <= ILL_CONDITIONED) & matrix[:, 1:].any(axis=0)):
+        kind = "collinear" if shares[place] < EXACT else "ill-conditioned"
+        raise InputError(
+            f"X is {kind}: column {place if order is None else order[place]} is almost a combination of the "
+            "others, so a fit without penalty would be rounding error. Drop it, or use lambdas above 0."
+        )

@@ -1,0 +1,78 @@
+"""One tuned estimate of a sample. Bootstraps call this, and pay for no tables."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadyfit.arrays import Floats
+from steadyfit.bases import Spline
+from steadyfit.columns.design import Design
+from steadyfit.criteria import CV, HoldoutAIC
+from steadyfit.estimation.curves import better_spline_df, flat_baseline
+from steadyfit.estimation.holdout import holdout_scores
+from steadyfit.estimation.model import Model, build_model
+from steadyfit.estimation.search import Step, best_step
+from steadyfit.options import Options
+from steadyfit.sample import Sample
+from steadyfit.solvers.dispatch import tolerance_of
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    model: Model
+    steps: list[Step]
+    scores: Floats
+    chosen: int
+    theta: Floats
+    kkt: float
+    flat_baseline: bool
+    fold_failures: int
+
+    @property
+    def lam(self) -> float:
+        return self.steps[self.chosen].lam
+
+    @property
+    def converged(self) -> bool:
+        return self.kkt <= tolerance_of(self.model.options.solver) and self.model.pilot.settled
+
+    @property
+    def unbounded(self) -> bool:
+        """Whether nothing holds back a coefficient that the data push to infinity."""
+        options = self.model.options
+        return options.penalty is None or options.penalty.concave or options.refit or self.lam == 0
+
+    @property
+    def coef(self) -> Floats:
+        coef, layout = self.model.to_coef(self.theta), self.model.design.layout
+        if self.flat_baseline:
+            coef[layout.baseline] = 0.0
+        return coef
+
+    @property
+    def structure(self) -> dict[str, str]:
+        design = self.model.design
+        support = design.groups.support(self.theta)
+        names = [term.name for term in self.model.sample.terms] + ["Intercept"]
+        labels = {"Intercept": "constant"} | dict.fromkeys(names[:-1], "zero")
+        for term, varies in zip(design.group_term[support], design.group_varies[support], strict=True):
+            labels[names[term]] = "varying" if varies else "constant"
+        return labels | ({"Intercept": "constant"} if self.flat_baseline else {})
+
+
+def estimate(sample: Sample, options: Options, design: Design | None = None) -> Estimate:
+    model = build_model(sample, options, design)
+    if options.basis == Spline() and model.design.layout.basis is not None:
+        # The pilot's own selection decides the size, so it is the same for every penalty and criterion.
+        df = better_spline_df(model, model.near)
+        options = replace(options, basis=Spline(df or model.design.layout.basis_size + 1))
+        model = build_model(sample, options) if df else replace(model, options=options)
+    steps = model.walk(options.lambdas)
+    scores, failures = np.array([step.score for step in steps]), 0
+    if options.tuned and isinstance(options.criterion, CV | HoldoutAIC):
+        scores, failures = holdout_scores(model, steps, options.criterion)
+    chosen = best_step(scores)
+    step = steps[chosen]
+    flat = flat_baseline(model, step.theta, step.lam)
+    theta, kkt = (step.theta, step.kkt) if flat is None else (flat[0], max(flat[1], step.kkt))
+    return Estimate(model, steps, scores, chosen, theta, kkt, flat is not None, failures)

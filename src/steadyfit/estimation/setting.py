@@ -1,0 +1,81 @@
+"""What stays fixed during one fit, and what the pilot learns about it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steadyfit.arrays import Floats, Ints
+from steadyfit.correlations.clusters import Clusters
+from steadyfit.correlations.precision import Precision
+from steadyfit.correlations.structures import STRUCTURES, Correlation, best_structure
+from steadyfit.equation import Equation
+from steadyfit.families import Family
+from steadyfit.losses import Loss
+from steadyfit.robust.distance import Distances, robust_distances
+from steadyfit.robust.scale import center_and_spread
+from steadyfit.solvers.problem import Groups, Problem
+
+
+@dataclass(frozen=True, eq=False)
+class Nuisance:
+    """Everything in the equation but the coefficients. It never depends on the penalty or on lambda."""
+
+    loss: Loss
+    scale: float  # Divides a Gaussian response; one for other families.
+    correlation: Correlation
+    precision: Precision
+    leverage: Floats | None = None  # Multiplies psi in the equation.
+    trust: Floats | None = None  # The default's verdict on each row's residual.
+    subject_weight: Floats | float = 1.0
+    slope_share: float = 1.0  # The Jacobian with data-chosen weights, over the one that holds them fixed.
+
+
+@dataclass(frozen=True, eq=False)
+class Setting:
+    matrix: Floats
+    groups: Groups
+    y: Floats  # A Gaussian response has its median and offset taken off.
+    family: Family
+    clusters: Clusters
+    weights: Floats | None
+    n_covariates: int  # The leading columns of the matrix, which involve no basis function.
+    covariates: Floats  # Where leverage is measured,
+    measured: Ints  # and in which columns of it.
+    offset: Floats | float = 0.0
+    structure: str = "independence"
+    others: tuple[Floats, ...] = ()  # Variables outside the matrix that the error's size may depend on.
+
+    @cached_property
+    def floor(self) -> float:
+        """The least error scale: with less, rounding in the response would pass for evidence."""
+        return 1e-7 * (float(center_and_spread(self.y[:, None])[1][0]) or 1.0)
+
+    @cached_property
+    def row_key(self) -> Floats:
+        """A number for each row that depends on its values alone, not on its place or on units."""
+        if self.family.linear:
+            return self.y + self.floor * self.matrix[:, min(1, self.matrix.shape[1] - 1)].clip(-9, 9)
+        return self.y + 1e-3 * (self.matrix[:, :8] @ np.sqrt(np.arange(2.0, 10)[: self.matrix.shape[1]]))
+
+    @cached_property
+    def distances(self) -> Distances:
+        return robust_distances(self.covariates, self.measured, self.row_key)
+
+    def correlation(self, residuals: Floats, trust: Floats | None = None) -> Correlation:
+        trust = np.ones(len(residuals)) if trust is None else trust
+        structure = STRUCTURES.get(self.structure) or best_structure(self.clusters, residuals, trust)
+        return structure.estimate(self.clusters, residuals, trust)
+
+    def problem(self, nuisance: Nuisance) -> Problem:
+        y = self.y / nuisance.scale
+        equation = Equation(
+            y, nuisance.loss, nuisance.precision, len(y), self.family, self.offset, nuisance.leverage
+        )
+        return Problem(self.matrix, self.groups, equation)
+
+    def independent(self, loss: Loss, scale: float, weights: Floats | None) -> Nuisance:
+        return Nuisance(loss, scale, Correlation(), Precision(self.clusters, weights))
+
+    def times_weights(self, factors: Floats) -> Floats:
+        return factors if self.weights is None else factors * self.weights

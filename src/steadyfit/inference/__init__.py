@@ -1,0 +1,1 @@
+"""Standard errors, tests, bands and influence, as functions of arrays."""

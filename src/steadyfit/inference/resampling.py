@@ -1,0 +1,62 @@
+"""Refit on subjects drawn with replacement."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit.arrays import Floats, Ints
+from steadyfit.correlations.clusters import Clusters
+from steadyfit.errors import InputError
+from steadyfit.estimation.estimate import estimate
+from steadyfit.estimation.separation import separated_slots
+from steadyfit.options import Options
+from steadyfit.parallel import run_tasks
+from steadyfit.sample import Sample
+
+
+class Draw(NamedTuple):
+    structure: dict[str, str]
+    values: Floats  # Covariates x grid points; one point without an index.
+
+
+def resample(
+    sample: Sample,
+    options: Options,
+    units: Ints,
+    grid: Floats | None,
+    count: int,
+    seed: int,
+    n_jobs: int,
+    progress: bool | None,
+) -> list[Draw | None]:
+    """None stands for a draw whose fit failed or did not converge. `units` is the order that draws index."""
+    seeds = np.random.SeedSequence(seed).spawn(count)
+    task = partial(_draw, sample, replace(options, n_jobs=1, progress=False), units, grid)
+    return run_tasks(task, seeds, n_jobs=n_jobs, progress=progress, label="Bootstrap")
+
+
+def _draw(
+    sample: Sample, options: Options, units: Ints, grid: Floats | None, seed: np.random.SeedSequence
+) -> Draw | None:
+    clusters = Clusters.of(len(sample.y), sample.subject)
+    chosen = np.random.default_rng(seed).choice(units, len(units))
+    drawn = sample.take(clusters.rows_of(chosen))
+    if sample.subject is not None:
+        drawn = replace(drawn, subject=np.repeat(np.arange(len(chosen)), clusters.sizes[chosen]))
+    try:
+        result = estimate(drawn, options) if np.ptp(drawn.y) > 0 else None
+    except (InputError, np.linalg.LinAlgError):
+        return None
+    if result is None or not np.isfinite(result.kkt):
+        return None
+    # Annealing never meets the tolerance, and the fit itself has said so.
+    if (not result.converged and isinstance(options.solver, str)) or (
+        result.unbounded and len(separated_slots(result))
+    ):
+        return None
+    layout, coef = result.model.design.layout, result.coef
+    if grid is None or layout.basis is None:
+        return Draw(result.structure, np.tile(coef[:, None], 1 if grid is None else len(grid)))
+    return Draw(result.structure, layout.curves(coef, grid))

@@ -1,0 +1,50 @@
+"""What the fit made of each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit.arrays import Flags, Floats
+from steadyfit.estimation.estimate import Estimate
+from steadyfit.estimation.reweighting import leverage_weights
+from steadyfit.losses import Huber, Quantile
+from steadyfit.robust import trust as rules
+from steadyfit.robust.scale import median, trimmed_scale
+
+
+class RowVerdicts(NamedTuple):
+    fitted: Floats
+    residual: Floats
+    weight: Floats
+    leverage_weight: Floats
+    outlier: Flags
+    standardized_residual: Floats
+
+
+def judge_rows(estimate: Estimate) -> RowVerdicts:
+    model = estimate.model
+    options, setting, nuisance, y = model.options, model.setting, model.pilot.nuisance, model.sample.y
+    family, n_fitted = options.family, int(np.count_nonzero(estimate.theta))
+    state = model.problem.equation.at(setting.matrix @ estimate.theta)
+    eta = (
+        state.eta * nuisance.scale
+        + model.shift
+        + (0.0 if model.sample.offset is None else model.sample.offset)
+    )
+    fitted, standardized = family.mean(eta), state.residual
+
+    if nuisance.trust is not None:
+        trust, weight = nuisance.trust, nuisance.trust * nuisance.subject_weight
+    else:
+        if family.linear:
+            # A robust yardstick, so that outliers cannot hide behind a classical scale that they inflated.
+            centered = standardized - median(standardized)
+            sizes = np.abs(centered) / trimmed_scale(centered, n_fitted, setting.floor / nuisance.scale)
+        else:
+            binary = family.response == "binary"
+            sizes = (rules.binary_sizes(y, eta) if binary else rules.count_sizes(y, fitted, n_fitted))[0]
+        loss = Huber(1.0) if isinstance(options.loss, Quantile) else options.loss
+        size = np.maximum(np.abs(standardized), 1e-12)
+        trust, weight = rules.trust_of(sizes), loss.score(size) / size
+    leverage = leverage_weights(setting, options.reweighted) if options.leverage else np.ones(len(y))
+    return RowVerdicts(fitted, y - fitted, weight, leverage, trust < rules.OUTLIER_TRUST, standardized)

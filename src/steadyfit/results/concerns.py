@@ -1,0 +1,99 @@
+"""Everything about a finished fit that needs the user's attention, in words."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from steadyfit.arrays import Ints
+from steadyfit.design import Prepared
+from steadyfit.errors import listing
+from steadyfit.estimation.estimate import Estimate
+from steadyfit.inference.rows import RowVerdicts
+from steadyfit.robust.scale import median
+from steadyfit.solvers.dispatch import tolerance_of
+
+_FEW_SUBJECTS = 15
+_MANY_OUTLIERS = 0.15
+
+
+def concerns(
+    prepared: Prepared, estimate: Estimate, names: list[str], verdicts: RowVerdicts, separated: Ints
+) -> Iterator[str]:
+    yield from prepared.notes
+    if prepared.n_missing:
+        yield f"Dropped {prepared.n_missing} of {len(prepared.row_labels)} rows for missing values."
+    if len(redundant := estimate.model.design.redundant):
+        yield (
+            f"{listing((names[slot] for slot in redundant), limit=12)}: constant, duplicated or collinear with "
+            "earlier columns. The coefficient of each is set to 0."
+        )
+    if len(separated):
+        effect = 'has no finite estimate, and the number shown means nothing. Use penalty="lasso", drop'
+        effect = effect if estimate.unbounded else "is kept finite by the penalty alone. Drop"
+        yield (
+            f"Perfect separation: {listing(names[slot] for slot in separated)} predicts some responses exactly, "
+            f"so its coefficient {effect} the column, or merge levels."
+        )
+    yield from _about_scale(estimate, verdicts)
+    yield from _about_subjects(estimate)
+    yield from _about_tuning(estimate)
+
+
+def _about_scale(estimate: Estimate, verdicts: RowVerdicts) -> Iterator[str]:
+    model = estimate.model
+    y, floor = model.sample.y, model.setting.floor
+    if model.options.family.linear:
+        if model.pilot.nuisance.scale <= 2 * floor:
+            yield (
+                "The error scale is zero: the model fits all or most rows perfectly. "
+                "Standard errors and tests mean nothing."
+            )
+        elif np.mean(y == median(y)) > 0.5:
+            yield "Over half of the responses are identical, so the error scale is poorly defined."
+    share = verdicts.outlier.mean()
+    if share > _MANY_OUTLIERS and model.options.reweighted:
+        yield (
+            f"{share:.0%} of the rows were rejected as outliers. With so many, the model itself may be wrong: "
+            "look at diagnostics() for a missing term, a needed transformation or a second population."
+        )
+
+
+def _about_subjects(estimate: Estimate) -> Iterator[str]:
+    model = estimate.model
+    clusters, correlation = model.setting.clusters, model.pilot.nuisance.correlation
+    if model.sample.subject is None:
+        return
+    if clusters.all_single:
+        yield "Every subject has one row, so there is no correlation to estimate and rows count as independent."
+    elif clusters.count < _FEW_SUBJECTS:
+        yield f"With only {clusters.count} subject(s), standard errors, tests and the selection are unreliable."
+    elif clusters.sizes.max() > clusters.n_rows / 2:
+        yield "One subject has over half of the rows, so standard errors and the correlation are unreliable."
+    if correlation.held:
+        yield f"The estimate of the {correlation.name} correlation was outside its valid range, and is held inside it."
+
+
+def _about_tuning(estimate: Estimate) -> Iterator[str]:
+    model, steps, chosen = estimate.model, estimate.steps, estimate.chosen
+    options = model.options
+    tolerance = tolerance_of(options.solver)
+    if estimate.kkt > tolerance:
+        yield f"The fit did not converge: its kkt is {estimate.kkt:.2g}, and the tolerance is {tolerance:g}."
+    elif missed := sum(step.kkt > tolerance for step in steps):
+        yield f"{missed} other lambda(s) on the path did not converge, which may have affected the choice."
+    if not model.pilot.settled:
+        yield "The scale and the correlation did not converge."
+    if estimate.fold_failures:
+        yield f"{estimate.fold_failures} solution(s) inside the validation folds did not converge."
+    if not options.tuned:
+        return
+    # The automatic grid starts at the empty model and ends near the full one, so only stopping short matters.
+    complete = model.design.groups.support(steps[-1].theta).all()
+    if options.lambdas is None and (complete or chosen == 0):
+        return
+    if chosen in (0, len(steps) - 1):
+        end, remedy = ("largest", "larger") if chosen == 0 else ("smallest", "smaller")
+        yield (
+            f"The best lambda, {estimate.lam:.3g}, is the {end} on the grid, so a better one may lie beyond "
+            f"its end. Try {remedy} values in lam."
+        )

@@ -1,0 +1,115 @@
+"""How far each row is believed, given its residual."""
+
+import numpy as np
+
+from steadyfit.arrays import Flags, Floats
+from steadyfit.correlations.precision import Precision
+from steadyfit.robust.scale import median, taper
+
+FULL, NONE = 2.75, 4.0
+# A row with less trust than this is reported as an outlier.
+OUTLIER_TRUST = 0.5
+_MOST_SCALE_FEATURES = 3
+
+
+def trust_of(sizes: Floats) -> Floats:
+    """From the size of a residual in error scales."""
+    return taper(sizes, FULL, NONE)
+
+
+def lost_slope(sizes: Floats) -> Floats:
+    """How much less than its trust a row resists a move of the fit, because the move changes its trust."""
+    return np.where((sizes > FULL) & (sizes < NONE), sizes / (NONE - FULL), 0.0)
+
+
+def scale_features(columns: Floats) -> Floats:
+    """What the error's size may depend on: each standardized column, and its distance from the centre."""
+    bounded = columns.clip(-2.5, 2.5)
+    return np.hstack((bounded, np.abs(bounded)))
+
+
+def learn_local_scale(sizes: Floats, features: Floats, usable: Flags) -> tuple[list[int], Floats]:
+    """A log-linear model of the residuals' size, on the few features for which the evidence is strong.
+
+    Returns their numbers and the coefficients, the constant first. Rows are trimmed by their own local
+    scale, so gross outliers never enter while an honest noisy end is won back round by round.
+    """
+    sizes, features = sizes[usable] / np.sqrt(2 / np.pi), features[usable]
+    chosen: list[int] = []
+    basis, coefficients, local = np.ones((len(sizes), 1)), np.zeros(1), np.ones(len(sizes))
+    threshold = 2 * np.log(features.shape[1]) + 6
+    for _ in range(_MOST_SCALE_FEATURES):
+        ratio = sizes / local
+        weights = trust_of(ratio * np.sqrt(2 / np.pi))
+        if weights.sum() < 10 * basis.shape[1] + 10:
+            break
+        ratio = np.minimum(ratio, 2 * NONE)
+        excess = ratio - weights @ ratio / weights.sum()
+        weighted = basis.T * weights
+        fresh = features - basis @ np.linalg.lstsq(weighted @ basis, weighted @ features)[0]
+        information = weights @ fresh**2 * (weights @ excess**2 / weights.sum())
+        evidence = ((weights * excess) @ fresh) ** 2 / (information + 1e-9)
+        if evidence.max() < threshold:
+            break
+        chosen.append(int(evidence.argmax()))
+        basis, coefficients = np.column_stack((basis, features[:, chosen[-1]])), np.append(coefficients, 0.0)
+        for _ in range(8):
+            ratio = sizes / local
+            weighted = basis.T * trust_of(ratio * np.sqrt(2 / np.pi))
+            coefficients += np.linalg.lstsq(weighted @ basis, weighted @ (np.minimum(ratio, 2 * NONE) - 1))[0]
+            local = np.exp((basis @ coefficients).clip(-4, 5))
+    return chosen, coefficients
+
+
+def subject_weights(standardized: Floats, precision: Precision, trust: Floats) -> tuple[Floats, float]:
+    """For each row, the weight of its subject: below one if the subject's residuals are large as a whole.
+
+    Also returns the share of the equation's slope that these weights leave.
+    """
+    clusters = precision.clusters
+    misfit, visits = clusters.total(precision.whiten(standardized) ** 2), clusters.total(trust)
+    df = np.maximum(visits, 1.0)
+    # Wilson and Hilferty's form of the 97.5% point of chi-squared.
+    limit = df * (1 - 2 / (9 * df) + 1.96 * np.sqrt(2 / (9 * df))) ** 3
+    weights = np.where(clusters.sizes > 1, np.minimum(limit / np.maximum(misfit, 1e-300), 1.0), 1.0)
+    lost = (weights * visits) @ ((weights < 1) * 2 / np.maximum(df, 2)) / (weights @ visits)
+    return clusters.spread(weights), float(1 - lost)
+
+
+def count_sizes(y: Floats, mean: Floats, n_fitted: int) -> tuple[Floats, Floats]:
+    """Negative binomial deviance residuals, and each row's variance over its mean.
+
+    That ratio is fitted as `a + b mean`, which covers both usual kinds of overdispersion.
+    """
+    pearson = ((y - mean) ** 2 / mean).clip(max=1e12)
+    freedom = len(y) / max(len(y) - n_fitted, 1)
+    ratio = np.full(len(y), max(median(_count_deviance(y, mean, np.ones(len(y)))) / 0.455, 1.0))
+    for _ in range(5):
+        trust = trust_of(np.sqrt(_count_deviance(y, mean, ratio)))
+        weights = trust / ratio**2 + 1e-300
+        excess, level = pearson * freedom - 1, np.average(mean, weights=weights)
+        average, spread = np.average(excess, weights=weights), weights @ (mean - level) ** 2
+        slope = (
+            weights @ ((mean - level) * excess) / spread if spread > 1e-12 * level**2 * weights.sum() else 0.0
+        )
+        slope = np.clip(slope, 0.0, max(average, 0.0) / level)
+        ratio = 1 + max(average - slope * level, 0.0) + slope * mean
+    return np.sqrt(_count_deviance(y, mean, ratio)), ratio
+
+
+def _count_deviance(y: Floats, mean: Floats, ratio: Floats) -> Floats:
+    shape = mean / np.maximum(ratio - 1, 1e-6)
+    half = y * np.log(np.maximum(y, 1e-300) / mean) - (y + shape) * np.log((y + shape) / (mean + shape))
+    return 2 * np.maximum(half, 0.0)
+
+
+def binary_sizes(y: Floats, eta: Floats) -> tuple[Floats, Floats]:
+    """Deviance residuals, and the weight that the equation gives each row.
+
+    Distrusting only the surprising label would inflate the slopes. Correcting for that comes to weighing a row
+    by the trust that its less likely label would get, whichever label it has.
+    """
+    surprise = np.sqrt(2 * np.logaddexp(0, np.abs(eta)))
+    sizes = np.where((eta > 0) == (y > 0), np.sqrt(2 * np.logaddexp(0, -np.abs(eta))), surprise)
+    # The floor keeps rows in play that alone prevent separation.
+    return sizes, np.maximum(taper(surprise, 2.25, 3.5), 0.01)

@@ -1,0 +1,1 @@
+"""Solvers of the penalized estimating equation. They see arrays, never frames."""

@@ -1,0 +1,49 @@
+"""Exact quantile regression under group or ridge penalties: the method of multipliers.
+
+Each round is a smooth fit whose score is a ramp through the current multipliers. As they settle, the rows
+on the ramp reach a residual of zero, and the ramp's solution is the check loss's own.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steadyfit.arrays import Floats
+from steadyfit.equation import State
+from steadyfit.losses import Ramp
+from steadyfit.penalties import Penalty
+from steadyfit.solvers.newton import NewtonSolver
+from steadyfit.solvers.working_set import WorkingSet
+
+_MOST_ROUNDS = 60
+
+
+class MultiplierSolver:
+    def __init__(self, working: WorkingSet, penalty: Penalty, theta: Floats) -> None:
+        self.equation = working.problem.equation
+        self._smooth = NewtonSolver(working, penalty, theta)
+        self._multipliers = np.zeros(len(self.equation.y))
+
+    def solve(self, lam: float, tolerance: float) -> float:
+        equation, smooth = self.equation, self._smooth
+        low, high = equation.loss.constants
+        residual = smooth.state.residual
+        sizes = np.abs(residual)
+        spread = float(np.quantile(sizes, 0.75) or sizes.mean() or 1.0)
+        spread = max(spread, 1e-3 * float(np.median(np.abs(equation.y))))
+        steepness, distance = 10 * (high - low) / spread, spread
+        for _ in range(_MOST_ROUNDS):
+            smooth.use(replace(equation, loss=Ramp(low, high, self._multipliers, steepness)))
+            exact = 0.01 * tolerance
+            violation = smooth.solve(lam, max(exact, min(1e-3, 0.01 * distance / spread)))
+            multipliers = smooth.equation.loss.score(smooth.state.residual)
+            # How far from zero the residuals are whose multipliers claim that they are zero.
+            previous, distance = distance, float(np.abs(multipliers - self._multipliers).max()) / steepness
+            self._multipliers = multipliers
+            if distance <= 1e-10 * min(spread, 1.0) and violation <= tolerance:
+                break
+            if distance > 0.02 * previous:
+                steepness = min(5 * steepness, 1e7 / spread)
+        self.theta, state = smooth.theta, equation.at(smooth.state.eta)
+        self.state = State(state.eta, state.residual, smooth.state.score, state.objective)
+        return max(violation, distance)

@@ -1,0 +1,143 @@
+"""The inner solver for every smooth equation: damped Newton steps, each a penalized linear problem."""
+
+import numpy as np
+
+from steadyfit.arrays import Floats
+from steadyfit.equation import Equation, State
+from steadyfit.penalties import Penalty
+from steadyfit.solvers.linear_model import solve_model
+from steadyfit.solvers.working_set import WorkingSet
+
+_MOST_STEPS = 400
+_LEAST_DAMPING = 1e-11
+# Without an objective to check a step against, trust it only this far on a link's scale.
+_LONGEST_LINK_STEP = 2.0
+
+
+class Jacobian:
+    """The working set's negative Jacobian, transposed, and renewed only as far as it has gone stale."""
+
+    def __init__(self, equation: Equation) -> None:
+        self.equation = equation
+        self.columns = np.empty((0, 0))
+        self._curvature = np.zeros(len(equation.y))
+        self._fresh = False
+
+    def _row_curvature(self, state: State) -> Floats:
+        # Without a loss's negative curvature, the linear problem stays bounded below.
+        equation = self.equation
+        slopes = equation.slopes(state)
+        if not (equation.loss.convex and equation.family.linear):
+            slopes = np.maximum(slopes, 0.0)
+        if not equation.precision.diagonal:
+            return slopes
+        return equation.precision.solve(slopes if state.spread is None else slopes * state.spread**2)
+
+    def renew(self, state: State, matrix: Floats, slow: bool) -> None:
+        equation, known = self.equation, len(self.columns)
+        grown = known < matrix.shape[1]
+        if not equation.precision.diagonal:
+            if grown or (slow and not equation.quadratic):
+                self.columns = equation.jacobian(state, matrix, self._row_curvature(state)).T.copy()
+            return
+        if not (equation.quadratic and known):
+            self._follow_rows(self._row_curvature(state), matrix[:, :known], slow)
+        if grown:
+            added = (matrix[:, known:].T * self._curvature) @ matrix / equation.n
+            columns = np.empty((matrix.shape[1],) * 2)
+            columns[:known, :known], columns[known:], columns[:, known:] = self.columns, added, added.T
+            self.columns = columns
+
+    def _follow_rows(self, curvature: Floats, matrix: Floats, slow: bool) -> None:
+        """Update for the rows whose curvature moved: under Huber's loss, those that crossed the threshold."""
+        if curvature.dtype == bool == self._curvature.dtype:
+            moved = np.flatnonzero(curvature != self._curvature)
+        else:
+            drift = (0.0 if slow else 0.05) * curvature.mean()
+            moved = np.flatnonzero(np.abs(curvature - self._curvature) > drift)
+        if len(moved) > len(curvature) // 4 or not matrix.shape[1]:
+            rooted = matrix.T * np.sqrt(curvature, dtype=float)
+            self.columns, self._curvature = rooted @ rooted.T / self.equation.n, curvature
+        elif len(moved):
+            rows = matrix.T.take(moved, axis=1)
+            change = np.subtract(curvature[moved], self._curvature[moved], dtype=float) / self.equation.n
+            self.columns += (rows * change) @ rows.T
+            self._curvature[moved] = curvature[moved]
+
+
+class NewtonSolver:
+    def __init__(self, working: WorkingSet, penalty: Penalty, theta: Floats) -> None:
+        self.working, self.penalty, self.theta = working, penalty, theta
+        self._energy = np.empty(0)
+        self._damping = 0.0
+        self.use(working.problem.equation)
+
+    def use(self, equation: Equation) -> None:
+        self.equation, self._jacobian = equation, Jacobian(equation)
+        self.move_to(self.theta)
+
+    def move_to(self, theta: Floats) -> None:
+        self._settle(theta, self.equation.at(self.working.matrix[:, : len(theta)] @ theta))
+
+    def _settle(self, theta: Floats, state: State) -> None:
+        matrix = self.working.matrix
+        if len(theta) < matrix.shape[1]:
+            theta = np.concatenate((theta, np.zeros(matrix.shape[1] - len(theta))))
+        self.theta, self.state, self._gradient = theta, state, state.score @ matrix / self.equation.n
+
+    def solve(self, lam: float, tolerance: float) -> float:
+        """Move to the solution on the working set. Returns its violation."""
+        matrix, groups = self.working.matrix, self.working.groups
+        if len(self.theta) < matrix.shape[1]:
+            self._settle(self.theta, self.state)
+        previous, stalled = np.inf, 0
+        for _ in range(_MOST_STEPS):
+            violation = groups.violation(self.penalty, lam, self.theta, self._gradient)
+            stalled = stalled + 1 if violation >= previous else 0
+            if violation <= tolerance or stalled > 30:
+                break
+            self._jacobian.renew(self.state, matrix, slow=violation > 0.1 * previous)
+            # The first model of a curved equation is itself too rough to repay an exact answer.
+            rough = 0.0 if self.equation.quadratic else 0.02 * min(violation, 1.0) * min(violation, 0.1)
+            self._step(lam, max(0.3 * tolerance, rough))
+            previous = violation
+        else:
+            violation = groups.violation(self.penalty, lam, self.theta, self._gradient)
+        return violation
+
+    def _step(self, lam: float, tolerance: float) -> None:
+        matrix, groups, equation = self.working.matrix, self.working.groups, self.equation
+        columns = self._jacobian.columns
+        if not equation.quadratic:
+            if len(self._energy) < len(columns):
+                added = matrix.T[len(self._energy) :]
+                self._energy = np.concatenate((self._energy, np.vecdot(added, added) / len(matrix)))
+            columns = columns.copy()
+            columns.ravel()[:: len(columns) + 1] += max(self._damping, _LEAST_DAMPING) * self._energy
+        theta = solve_model(columns, self._gradient, self.theta, groups, self.penalty, lam, tolerance)
+        if equation.quadratic:
+            return self.move_to(theta)
+
+        eta, length = matrix @ theta, 1.0
+        if self.state.objective is None and not equation.family.linear:
+            length = min(1.0, _LONGEST_LINK_STEP / max(float(np.std(eta - self.state.eta)), 1e-300))
+        before = groups.penalty(self.penalty, lam, self.theta)
+        for _ in range(25 if np.isfinite(theta).all() else 0):
+            if length == 1.0:
+                trial, state = theta, equation.at(eta)
+            else:
+                trial = self.theta + length * (theta - self.theta)
+                state = equation.at(self.state.eta + length * (eta - self.state.eta))
+            if equation.rise(self.state, state) + groups.penalty(self.penalty, lam, trial) <= before * (
+                1 + 1e-14
+            ):
+                self._settle(trial, state)
+                break
+            length *= 0.35
+        else:
+            length = 0.0
+        if length == 1.0:
+            self._damping *= 0.1
+        elif length < 0.1:
+            typical = float(np.mean(columns.diagonal() / np.maximum(self._energy, 1e-300)))
+            self._damping = min(max(10 * self._damping, 1e-4 * typical, 1e-6), 1e12)
