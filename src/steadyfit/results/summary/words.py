@@ -1,0 +1,124 @@
+"""What was fitted, in plain words."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from steadyfit.display import counted, number
+from steadyfit.errors import listing
+from steadyfit.results.summary.blocks import Bullets, Facts
+
+if TYPE_CHECKING:
+    from steadyfit.results.fit import Fit
+
+_LOSS_MEANINGS = {
+    "robust": "outlying rows lose their weight",
+    "squared": "the classical fit, with no protection from outliers",
+    "Huber": "large residuals count less",
+    "Tukey": "very large residuals do not count",
+    "LAD": "least absolute deviations, a model of the median",
+    "quantile": "a model of that quantile of the response",
+}
+
+
+def model_facts(fit: "Fit") -> Facts:
+    facts = {
+        "Formula": fit.encoding.formula,
+        "Family": _family(fit),
+        "Loss": _loss(fit),
+        "Penalty": _penalty(fit),
+        "Lambda": _lambda(fit),
+        "Index": _index(fit),
+        "Correlation": _correlation(fit),
+        "Weights": fit.encoding.roles.weights,
+        "Offset": fit.encoding.roles.offset,
+        "Rows": _rows(fit),
+        "Subjects": _subjects(fit),
+        "Outliers": _outliers(fit),
+        "Terms": _terms(fit),
+        "Convergence": _convergence(fit),
+    }
+    return Facts(
+        f"Model of {fit.encoding.response_name}", [(label, text) for label, text in facts.items() if text]
+    )
+
+
+def warning_blocks(fit: "Fit") -> list[Bullets]:
+    return [Bullets("Warnings", fit.warnings)] if fit.warnings else []
+
+
+def _family(fit: "Fit") -> str:
+    family = fit.description.family
+    if fit.encoding.labels is not None:
+        other, event = fit.encoding.labels
+        return f"{family}; coefficients are log odds of the event {event!r}, against {other!r}"
+    if family == "poisson":
+        return f"{family}; coefficients are on the log scale; dispersion {number(fit.dispersion)}"
+    return f"{family}, with error scale {number(fit.scale)}"
+
+
+def _loss(fit: "Fit") -> str:
+    loss = fit.description.loss
+    meaning = _LOSS_MEANINGS.get(loss.partition(" ")[0])
+    return f"{loss}: {meaning}" if meaning else loss
+
+
+def _penalty(fit: "Fit") -> str:
+    penalty = fit.description.penalty
+    if penalty is None:
+        return "none, so no terms were selected out"
+    return penalty + ("; selected terms refitted without penalty" if fit.description.refit else "; no refit")
+
+
+def _lambda(fit: "Fit") -> str | None:
+    if fit.description.penalty is None:
+        return None
+    criterion, tried = fit.description.criterion, counted(len(fit._record.path_lambdas), "value")
+    return f"{fit.lam:.4g}, " + ("fixed" if criterion is None else f"chosen by {criterion} among {tried}")
+
+
+def _index(fit: "Fit") -> str | None:
+    description = fit.description
+    if description.basis is None:
+        return None
+    held = f"; held constant: {listing(description.held_constant)}" if description.held_constant else ""
+    return f"{fit.encoding.roles.index}; {description.basis}{held}"
+
+
+def _correlation(fit: "Fit") -> str | None:
+    description, time = fit.description, fit.encoding.roles.time
+    if description.correlation in (None, "independence"):
+        return description.correlation
+    return f"{description.correlation}, {description.correlation_text}" + (
+        f"; visits by {time}" if time else ""
+    )
+
+
+def _rows(fit: "Fit") -> str:
+    description = fit.description
+    causes = {"missing values": description.n_missing, "zero weight": description.n_zero_weight}
+    dropped = [f"{count} dropped for {cause}" for cause, count in causes.items() if count]
+    return ", ".join([f"{description.n_obs} used", *(dropped or ["none dropped"])])
+
+
+def _subjects(fit: "Fit") -> str | None:
+    count = fit.description.n_subjects
+    return None if count is None else f"{count}, by {' and '.join(fit.encoding.roles.subject)}"
+
+
+def _outliers(fit: "Fit") -> str:
+    description = fit.description
+    text = f"{counted(description.n_outliers, 'row')} flagged; {description.n_downweighted:,} downweighted"
+    if description.leverage:
+        text += f" for residuals, {description.n_leverage:,} for leverage"
+    return text
+
+
+def _terms(fit: "Fit") -> str:
+    counts = Counter(label for term, label in fit.structure.items() if term != "Intercept")
+    parts = [f"{counts[label]:,} {label}" for label in ("varying", "constant", "zero") if counts[label]]
+    return f"{', '.join(parts)}, besides the intercept" if parts else "the intercept alone"
+
+
+def _convergence(fit: "Fit") -> str:
+    solver = "" if fit.description.solver == "auto" else f", solver {fit.description.solver}"
+    return f"{'converged' if fit.converged else 'did NOT converge'} (kkt {fit.kkt:.1g}{solver})"
