@@ -43,3 +43,8 @@ def p_value(value: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def label_text(label: object) -> str:
+    """A row's or a subject's label, which may come from several columns."""
+    return ", ".join(map(str, label)) if isinstance(label, tuple) else str(label)

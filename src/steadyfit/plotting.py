@@ -135,3 +135,9 @@ def thinned(count: int, limit: int = 20_000) -> Ints:
     if count <= limit:
         return np.arange(count)
     return np.sort(np.random.default_rng(0).choice(count, limit, replace=False))
+
+
+def line_style(place: int) -> dict[str, Any]:
+    """A colour and a dash pattern for each of several lines, which then differ in black and white too."""
+    dashes = ("-", "--", "-.", ":")
+    return {"color": PALETTE[place % len(PALETTE)], "linestyle": dashes[place % len(dashes)]}

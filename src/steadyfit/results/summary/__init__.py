@@ -41,4 +41,5 @@ class Summary:
 
 
 def summarize(fit: "Fit") -> Summary:
-    return Summary((model_facts(fit), *estimate_blocks(fit), *warning_blocks(fit)))
+    facts = model_facts(fit, title=f"Model of {fit.encoding.response_name}")
+    return Summary((facts, *estimate_blocks(fit), *warning_blocks(fit)))

@@ -51,8 +51,8 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None)
         rows.append([counted(len(zeros), "term"), "zero", listing(zeros, limit=3)])
     if fit.description.penalty is not None:
         notes.append(
-            "Errors, intervals and p-values are conditional on the selection: they take the selected terms as "
-            "given. For tests that do not, see tests()."
+            "Errors, intervals and p-values are conditional on the selection: they take the selected terms "
+            "as given. For tests that do not, see tests()."
         )
     return Table("Estimates", ("Term", "Effect", *_ESTIMATE_HEADER, "p"), rows, 2, notes)
 

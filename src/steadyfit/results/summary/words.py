@@ -20,7 +20,7 @@ _LOSS_MEANINGS = {
 }
 
 
-def model_facts(fit: "Fit") -> Facts:
+def model_facts(fit: "Fit", title: str) -> Facts:
     facts = {
         "Formula": fit.encoding.formula,
         "Family": _family(fit),
@@ -37,9 +37,7 @@ def model_facts(fit: "Fit") -> Facts:
         "Terms": _terms(fit),
         "Convergence": _convergence(fit),
     }
-    return Facts(
-        f"Model of {fit.encoding.response_name}", [(label, text) for label, text in facts.items() if text]
-    )
+    return Facts(title, [(label, text) for label, text in facts.items() if text])
 
 
 def warning_blocks(fit: "Fit") -> list[Bullets]:

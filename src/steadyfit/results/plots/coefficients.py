@@ -1,0 +1,165 @@
+"""Plots of the coefficients: their curves along the index, and their estimates with intervals."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import dates
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+
+from steadyfit.display import number
+from steadyfit.errors import InputError
+from steadyfit.plotting import BLUE, GREY, PALETTE, VERMILION, line_style, literal
+from steadyfit.results.effects import Effect, curve_of, effects_of
+from steadyfit.results.plots.canvas import Canvas, add_legend
+
+if TYPE_CHECKING:
+    from steadyfit.results.fit import Fit
+
+_MOST_CURVES = 12
+_MOST_ESTIMATES = 40
+_MOST_LEVEL_LABELS = 20
+_BAND_ALPHA, _INTERVAL_ALPHA = 0.12, 0.22
+
+
+def lacks_index(fit: "Fit") -> str | None:
+    if fit.encoding.index_kind is None:
+        return 'this model has no index. Fit it with index=, or use plot("estimates")'
+    return None
+
+
+def _asked_for(fit: "Fit", terms: Any) -> list[Effect]:
+    """The effects that `terms` names, by term or by column, in the user's order."""
+    effects, chosen = effects_of(fit._record), []
+    for name in terms if pd.api.types.is_list_like(terms) else [terms]:
+        if own := [effect for effect in effects if effect.name == name]:
+            chosen += own
+        else:
+            wanted = fit.encoding.term_names([name], "terms")
+            chosen += [effect for effect in effects if effect.term in wanted]
+    if not chosen:
+        raise InputError("terms must name at least one term.")
+    return list(dict.fromkeys(chosen))
+
+
+def _strongest(fit: "Fit", effects: list[Effect], limit: int) -> list[Effect]:
+    """At most `limit`, in their own order: those that vary, then those with the largest statistic."""
+    strength = fit.table()["statistic"].abs().fillna(0).to_numpy()
+    ranked = sorted(effects, key=lambda effect: (effect.label != "varying", -strength[effect.covariate]))
+    return sorted(ranked[:limit], key=lambda effect: effect.covariate)
+
+
+def _omission(shown: int, total: int) -> str:
+    return f"{shown} of {total} non-zero coefficients; choose others with terms=" if shown < total else ""
+
+
+def draw_curves(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.95) -> None:
+    kept = [effect for effect in effects_of(fit._record) if effect.label != "zero"]
+    effects = _strongest(fit, kept, _MOST_CURVES) if terms is None else _asked_for(fit, terms)
+    table = fit.curves(level=level)
+    curves = [curve_of(table, fit._record, effect) for effect in effects]
+    if isinstance(canvas.ax, Axes) and len(effects) > 1:
+        axes = canvas.panel()
+        lines = [_draw_curve(fit, axes, curve, place, alone=False) for place, curve in enumerate(curves)]
+        add_legend(axes, lines, [effect.name for effect in effects], beside=True)
+        return
+    size = (5.0, 3.6) if len(effects) == 1 else (3.4, 3.0)
+    for axes, effect, curve in zip(canvas.panels(len(effects), *size), effects, curves, strict=True):
+        _draw_curve(fit, axes, curve, 0, alone=True)
+        axes.set_title(f"{literal(effect.name, 24)} ({effect.label})", fontsize="medium")
+    if canvas.ax is None:
+        omission = _omission(len(effects), len(kept)) if terms is None else ""
+        _explain_bands(fit, canvas.axes[0], level, omission)
+
+
+def _draw_curve(fit: "Fit", axes: Axes, curve: pd.DataFrame, place: int, alone: bool) -> Artist:
+    colour, estimate = PALETTE[place % len(PALETTE)], curve["estimate"]
+    x = _index_axis(fit, axes, curve["index"])
+    if fit.encoding.index_kind == "level":
+        if alone:
+            axes.vlines(x, curve["band_low"], curve["band_high"], color=colour, linewidth=0.8)
+        axes.vlines(x, curve["ci_low"], curve["ci_high"], color=colour, linewidth=2.6)
+        (line,) = axes.plot(x, estimate, "o", color=colour, markerfacecolor="white", markersize=5)
+    else:
+        for prefix, alpha in [("band", _BAND_ALPHA)] * alone + [("ci", _INTERVAL_ALPHA)]:
+            low, high = curve[f"{prefix}_low"], curve[f"{prefix}_high"]
+            axes.fill_between(x, low, high, color=colour, alpha=alpha, linewidth=0)
+        (line,) = axes.plot(x, estimate, linewidth=1.8, **line_style(place))
+        axes.margins(x=0)
+    # Zero is the natural reference for an effect, but it would flatten the baseline.
+    if curve["term"].iloc[0] != "Intercept":
+        axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
+    axes.set_ylabel("Coefficient")
+    return line
+
+
+def _index_axis(fit: "Fit", axes: Axes, index: pd.Series) -> Any:
+    """Label the horizontal axis, and return the index as positions on it."""
+    axes.set_xlabel(literal(fit.encoding.roles.index, 36))
+    if fit.encoding.index_kind == "level":
+        x, step = np.arange(len(index)), -(-len(index) // _MOST_LEVEL_LABELS)
+        labels = [literal(value, 16) for value in index.iloc[::step]]
+        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len("  ".join(labels)) > 28 else {}
+        axes.set_xticks(x[::step], labels, **slant)
+        axes.set_xlim(-0.5, len(index) - 0.5)
+        return x
+    if isinstance(index.iloc[0], pd.Timedelta):
+        axes.set_xlabel(f"{axes.get_xlabel()} (days)")
+        return (index / pd.Timedelta(days=1)).to_numpy()
+    if isinstance(index.iloc[0], pd.Timestamp):
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
+        axes.xaxis.set_major_locator(locator)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+        # Clock times in the index's own zone.
+        return pd.DatetimeIndex(index).tz_localize(None).to_numpy()
+    axes.locator_params(axis="x", nbins=6)
+    return index.to_numpy()
+
+
+def _explain_bands(fit: "Fit", axes: Axes, level: float, omission: str) -> None:
+    if fit.encoding.index_kind == "level":
+        handles: list[Artist] = [Line2D([], [], color=BLUE, linewidth=width) for width in (2.6, 0.8)]
+    else:
+        alphas = (_BAND_ALPHA + _INTERVAL_ALPHA, _BAND_ALPHA)
+        handles = [Patch(color=BLUE, alpha=alpha, linewidth=0) for alpha in alphas]
+    names = [f"{100 * level:g}% pointwise", f"{100 * level:g}% simultaneous"]
+    axes.figure.legend(
+        handles, names, loc="outside lower center", ncols=2, frameon=False, fontsize="small", title=omission
+    )
+
+
+def draw_estimates(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.95) -> None:
+    intercept, *others = effects_of(fit._record)
+    # The intercept is on another scale, so it is shown only when asked for or alone.
+    kept = [effect for effect in others if effect.label != "zero"] or [intercept]
+    effects = _strongest(fit, kept, _MOST_ESTIMATES) if terms is None else _asked_for(fit, terms)
+    table = fit.table(level=level)
+    curves = fit.curves() if any(effect.label == "varying" for effect in effects) else None
+    axes = canvas.panel(6.5, 1.3 + 0.3 * max(len(effects), 2))
+    legend: dict[str, Artist] = {}
+    values = []
+    for place, effect in enumerate(effects):
+        if curves is not None and effect.label == "varying":
+            ends = curve_of(curves, fit._record, effect)["estimate"].agg(["min", "max"]).to_list()
+            style: dict[str, Any] = {"linewidth": 6, "alpha": 0.7, "solid_capstyle": "butt"}
+            (legend["Range of a varying effect"],) = axes.plot(ends, [place] * 2, color=VERMILION, **style)
+            values.append(" to ".join(number(end, 3) for end in ends))
+        else:
+            row = table.iloc[effect.covariate]
+            axes.hlines(place, row["ci_low"], row["ci_high"], color=BLUE, linewidth=1.5)
+            (legend[f"Estimate, {100 * level:g}% interval"],) = axes.plot(
+                row["estimate"], place, "o-", color=BLUE, markersize=5
+            )
+            values.append(number(row["estimate"], 3))
+    axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
+    axes.set_yticks(range(len(effects)), [literal(effect.name, 30) for effect in effects])
+    axes.set_ylim(len(effects) - 0.5, -0.5)
+    # Terms differ in units, so a small coefficient can be read only from its printed value.
+    for place, value in enumerate(values):
+        axes.text(1.02, place, value, transform=axes.get_yaxis_transform(), va="center", fontsize="small")
+    omission = _omission(len(effects), len(kept)) if terms is None else ""
+    axes.set_xlabel("Coefficient" + (f"\n{omission}" if omission else ""))
+    add_legend(axes, list(legend.values()), list(legend))
