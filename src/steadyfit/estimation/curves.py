@@ -4,7 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadyfit.arrays import Floats
+from steadyfit.arrays import Floats, Ints
+from steadyfit.columns.scaling import orthonormalize
+from steadyfit.equation import State
 from steadyfit.bases import Spline
 from steadyfit.criteria import EBIC
 from steadyfit.estimation.evidence import expected_slopes
@@ -26,10 +28,11 @@ def better_spline_df(model: Model, theta: Floats) -> int | None:
     design, sample, evidence = model.design, model.sample, model.evidence
     assert sample.index is not None
     layout, equation = design.layout, model.problem.equation
+    start = current = equation.at(design.matrix @ theta)
     support = design.groups.support(theta)
     slots = design.slots[design.groups.spread(support)]
     varying = np.union1d(0, layout.covariate[slots[layout.function[slots] > 0]])
-    varying = np.flatnonzero(np.isin(design.slots, varying))
+    varying = np.flatnonzero(np.isin(design.slots, np.union1d(varying, _overlooked(model, start))))
     constants = np.union1d(varying, np.flatnonzero(np.isin(design.slots, slots[layout.function[slots] == 0])))
     charge = (
         _CHARGE
@@ -38,8 +41,8 @@ def better_spline_df(model: Model, theta: Floats) -> int | None:
         * evidence.excess[support & design.group_varies].max(initial=1)
     )
     most = min(_LARGEST_DF, len(np.unique(sample.index)), evidence.n_rows / (8 * len(varying)))
-    start = current = equation.at(design.matrix @ theta)
-    df, scores = layout.basis_size + 1, {}
+    df = layout.basis_size + 1
+    scores: dict[int, float] = {}
     while df <= most and (len(scores) < 3 or min(scores, key=scores.__getitem__) in list(scores)[-2:]):
         functions = Spline(df).learn(sample.index, None)(sample.index)
         products = design.matrix.T[varying][:, None, :] * (functions / functions.std(axis=0)).T
@@ -52,6 +55,19 @@ def better_spline_df(model: Model, theta: Floats) -> int | None:
         df = round(df * _GROWTH)
     best = min(scores, key=scores.__getitem__, default=None)
     return None if best == layout.basis_size + 1 else best
+
+
+def _overlooked(model: Model, state: State) -> Ints:
+    """Covariates whose scores show a curve too wiggly for the present basis to have caught."""
+    design, index = model.design, model.sample.index
+    assert index is not None
+    functions = Spline(2 * design.layout.basis_size + 2).learn(index, None)(index)
+    orthonormalize(functions, np.ones(len(index)))
+    columns = np.flatnonzero(np.isin(design.slots, design.layout.varying))
+    scores = design.matrix.T[columns] * state.score
+    statistics = ((scores @ functions) ** 2).sum(axis=1) / np.maximum(np.vecdot(scores, scores), 1e-300)
+    limit = EBIC().charges(np.array([functions.shape[1]]), len(index), len(columns))
+    return design.slots[columns[statistics > limit]]
 
 
 def flat_baseline(model: Model, theta: Floats, lam: float) -> tuple[Floats, float] | None:
@@ -74,7 +90,7 @@ def flat_baseline(model: Model, theta: Floats, lam: float) -> tuple[Floats, floa
     gap = contrast @ theta[columns]
     variance = contrast @ np.linalg.lstsq(jacobian, contrast.T)[0]
     statistic = equation.n * gap @ np.linalg.lstsq(variance, gap)[0]
-    limit = EBIC().charges(groups.sizes[baseline], evidence.n_rows, np.count_nonzero(groups.factors) + 1)[0]
+    limit = EBIC().charges(groups.sizes[baseline], evidence.n_rows, groups.n_penalized + 1)[0]
     limit *= evidence.dispersion * evidence.excess[baseline][0]
     if not options.tuned:
         limit = min(limit, equation.n * lam**2 * own.sum())

@@ -67,11 +67,15 @@ def estimate(sample: Sample, options: Options, design: Design | None = None) -> 
         df = better_spline_df(model, model.near)
         options = replace(options, basis=Spline(df or model.design.layout.basis_size + 1))
         model = build_model(sample, options) if df else replace(model, options=options)
-    steps = model.walk(options.lambdas)
+    criterion = options.criterion
+    held_out = options.tuned and isinstance(criterion, CV | HoldoutAIC)
+    steps = model.walk(options.lambdas, swap=not held_out)
     scores, failures = np.array([step.score for step in steps]), 0
-    if options.tuned and isinstance(options.criterion, CV | HoldoutAIC):
-        scores, failures = holdout_scores(model, steps, options.criterion)
+    if options.tuned and isinstance(criterion, CV | HoldoutAIC):
+        scores, failures = holdout_scores(model, steps, criterion)
     chosen = best_step(scores)
+    if held_out and options.refit:
+        (steps[chosen],) = model.walk(np.array([steps[chosen].lam]), swap=True)
     step = steps[chosen]
     flat = flat_baseline(model, step.theta, step.lam)
     theta, kkt = (step.theta, step.kkt) if flat is None else (flat[0], max(flat[1], step.kkt))

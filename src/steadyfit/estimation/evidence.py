@@ -62,7 +62,7 @@ def measure_evidence(
     equation, groups, matrix = problem.equation, problem.groups, problem.matrix
     precision, clusters = equation.precision, equation.precision.clusters
     dispersion = dispersion_of(equation, state, n_rows, n_fitted)
-    information, variance = np.empty((2, matrix.shape[1]))
+    information, variance, doubt = np.empty((3, matrix.shape[1]))
     step = max(1, _CHUNK_VALUES // len(matrix))
     for start in range(0, matrix.shape[1], step):
         part = slice(start, start + step)
@@ -71,13 +71,15 @@ def measure_evidence(
         information[part] = np.vecdot(white.T, white.T)
         if empirical:
             scores = clusters.weighted_totals(block, state.score).T
-            variance[part] = np.vecdot(scores, scores) - scores.sum(axis=1) ** 2 / clusters.count
+            squares = (scores - scores.mean(axis=1, keepdims=True)) ** 2
+            variance[part], doubt[part] = squares.sum(axis=1), squares.var(axis=1) * clusters.count
     information = np.maximum(groups.total(information), 1e-12) * max(
         expected_slopes(equation, state).mean(), 1e-6
     )
     excess = np.ones(len(information))
     if empirical:
-        excess = np.maximum(
-            groups.total(variance) * n_rows / max(n_rows - n_fitted, 1) / (dispersion * information), 1
-        )
+        expected = dispersion * information * max(n_rows - n_fitted, 1) / n_rows
+        ratio, error = groups.total(variance) / expected, np.sqrt(groups.total(doubt)) / expected
+        # Keeping only estimates above one would overstate them, so a large one gives up its standard error.
+        excess = np.maximum(ratio - error.clip(max=ratio / 3), ratio.clip(1, 1.2))
     return Evidence(n_rows, dispersion, information / groups.sizes / equation.n, excess, least_variance)

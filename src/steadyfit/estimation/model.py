@@ -47,11 +47,11 @@ class Model:
         options = self.options
         assert options.penalty is not None
         settings = (options.reweighted, options.refit, options.solver, options.seed)
-        return Search.over(self.problem, options.penalty, self.evidence, self.near, *settings)
+        return Search.over(self.problem, options.penalty, self.evidence, self.near, self.setting.parents, *settings)
 
-    def walk(self, lambdas: Floats | None) -> list[Step]:
+    def walk(self, lambdas: Floats | None, swap: bool = False) -> list[Step]:
         if self.options.penalty is not None:
-            return self.search.walk(self.options.criterion, lambdas, self.problem)
+            return self.search.walk(self.options.criterion, lambdas, swap)
         solution = solve_unpenalized(self.problem, None, self.near, 1e-3 * TOLERANCE)
         objective = solution.state.objective
         return [Step(0.0, solution.theta, solution.kkt, np.nan, np.nan if objective is None else objective)]
@@ -111,10 +111,12 @@ def build_model(
         clusters=Clusters.of(len(y), sample.subject, sample.time),
         weights=unit_mean(sample.weights),
         n_covariates=int(np.searchsorted(design.slots, design.layout.n_covariates)),
+        sources=design.layout.covariate[design.slots] - 1,
         covariates=sample.x,
         measured=np.intersect1d(np.flatnonzero(sample.measured), design.slots - 1, assume_unique=True),
         offset=offset,
         structure=options.correlation,
+        grouped=options.grouped,
         others=tuple(values for values in others if values is not None),
     )
     pilot = pilot or run_pilot(setting, options.loss, options.leverage, options.penalty is not None)

@@ -82,9 +82,8 @@ def array_pilot(problem: Problem, y: Floats) -> tuple[float, Floats]:
     spread[0] = matrix[0, 0]
     matrix = matrix if (spread == 1).all() else matrix / spread
     clusters, weights = equation.precision.clusters, equation.precision.weights
-    setting = Setting(
-        matrix, problem.groups, y, equation.family, clusters, weights, width, matrix, np.arange(1, width)
-    )
+    columns = np.arange(width)
+    setting = Setting(matrix, problem.groups, y, equation.family, clusters, weights, width, columns, matrix, columns[1:])
     pilot = run_pilot(setting, equation.loss, leverage=False, penalized=True)
     return pilot.nuisance.scale, pilot.theta / spread
 
@@ -92,8 +91,8 @@ def array_pilot(problem: Problem, y: Floats) -> tuple[float, Floats]:
 def _select(setting: Setting, pilot: Pilot) -> Pilot:
     """The SCAD path's best model by EBIC, refitted without penalty."""
     problem, scale = setting.problem(pilot.nuisance), pilot.nuisance.scale
-    search = Search.over(problem, _SCAD, pilot.evidence(setting, problem), pilot.theta / scale, True, True)
-    steps = search.walk(EBIC(), None, problem)
+    search = Search.over(problem, _SCAD, pilot.evidence(setting, problem), pilot.theta / scale, setting.parents, True, True)
+    steps = search.walk(EBIC(), None)
     theta = steps[best_step(np.array([step.score for step in steps]))].theta
     return replace(pilot, theta=theta * scale, support=setting.groups.support(theta))
 
@@ -107,11 +106,11 @@ def _refit(setting: Setting, pilot: Pilot, tolerance: float = TOLERANCE) -> Pilo
 
 
 def _reweighted(setting: Setting, leverage: bool, penalized: bool) -> Pilot:
-    def weighed(theta: Floats, support: Flags, first: bool = False) -> Pilot:
-        nuisance = reweigh(setting, theta, support, leverage, first)
+    def weighed(theta: Floats, support: Flags, core: Flags | None = None) -> Pilot:
+        nuisance = reweigh(setting, theta, support, leverage, core)
         return Pilot(nuisance, theta, support, nuisance.trust)
 
-    pilot = weighed(*robust_start(setting), first=True)
+    pilot = weighed(*robust_start(setting))
     if not penalized:
         steps = [_refit] * 4
         pilot = replace(pilot, support=np.ones_like(pilot.support))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from steadyfit.arrays import Floats, Ints
+from steadyfit.arrays import Flags, Floats, Ints
 from steadyfit.correlations.clusters import Clusters
 from steadyfit.correlations.precision import Precision
 from steadyfit.correlations.structures import STRUCTURES, Correlation, best_structure
@@ -40,10 +40,12 @@ class Setting:
     clusters: Clusters
     weights: Floats | None
     n_covariates: int  # The leading columns of the matrix, which involve no basis function.
+    sources: Ints  # For each column of the matrix, its column in `covariates`; -1 for the intercept.
     covariates: Floats  # Where leverage is measured,
     measured: Ints  # and in which columns of it.
     offset: Floats | float = 0.0
     structure: str = "independence"
+    grouped: bool = False
     others: tuple[Floats, ...] = ()  # Variables outside the matrix that the error's size may depend on.
 
     @cached_property
@@ -61,6 +63,20 @@ class Setting:
     @cached_property
     def distances(self) -> Distances:
         return robust_distances(self.covariates, self.measured, self.row_key)
+
+    @cached_property
+    def parents(self) -> Ints:
+        """For a varying part, the group of its constant part; for any other group, itself."""
+        firsts = self.groups.starts[:-1]
+        if not self.grouped:
+            return np.arange(len(firsts))
+        constants = self.sources[: self.n_covariates]
+        column = np.searchsorted(constants, self.sources[firsts]).clip(max=len(constants) - 1)
+        own = np.searchsorted(firsts, column, side="right") - 1
+        return np.where(constants[column] == self.sources[firsts], own, np.arange(len(firsts)))
+
+    def covariates_of(self, support: Flags) -> Ints:
+        return self.sources[self.groups.spread(support)]
 
     def correlation(self, residuals: Floats, trust: Floats | None = None) -> Correlation:
         trust = np.ones(len(residuals)) if trust is None else trust

@@ -19,6 +19,7 @@ class RowVerdicts(NamedTuple):
     leverage_weight: Floats
     outlier: Flags
     standardized_residual: Floats
+    distance: Floats  # Robust Mahalanobis distance in the continuous covariates.
 
 
 def judge_rows(estimate: Estimate) -> RowVerdicts:
@@ -47,4 +48,5 @@ def judge_rows(estimate: Estimate) -> RowVerdicts:
         size = np.maximum(np.abs(standardized), 1e-12)
         trust, weight = rules.trust_of(sizes), loss.score(size) / size
     leverage = leverage_weights(setting, options.reweighted) if options.leverage else np.ones(len(y))
-    return RowVerdicts(fitted, y - fitted, weight, leverage, trust < rules.OUTLIER_TRUST, standardized)
+    outlier, distance = trust < rules.OUTLIER_TRUST, np.sqrt(setting.distances.squared)
+    return RowVerdicts(fitted, y - fitted, weight, leverage, outlier, standardized, distance)

@@ -13,12 +13,12 @@ from steadyfit.inference.uncertainty import Uncertainty
 from steadyfit.solvers.path import TOLERANCE, solve_unpenalized
 
 
-def _sandwich(model: Model, state: State, matrix: Floats) -> Sandwich:
+def _sandwich(model: Model, state: State, matrix: Floats, slope_share: float) -> Sandwich:
     equation = model.problem.equation
     # A trace of slope keeps a rare level whose rows are all in the loss's linear part from making it singular.
     slopes = expected_slopes(equation, state)
     slopes = slopes if equation.classical else slopes + 1e-6
-    return Sandwich(equation, state, matrix, slopes, model.pilot.nuisance.slope_share)
+    return Sandwich(equation, state, matrix, slopes, slope_share)
 
 
 def _unit_directions(columns: Flags) -> Floats:
@@ -54,7 +54,7 @@ def assess(estimate: Estimate) -> tuple[Uncertainty, Floats]:
     slots = np.flatnonzero(to_coef.any(axis=1))
     if width >= n_rows or clusters.count < 2:
         return Uncertainty.unknown(slots), np.full(clusters.count, np.nan)
-    sandwich = _sandwich(model, state, matrix)
+    sandwich = _sandwich(model, state, matrix, model.pilot.nuisance.slope_share)
     return Uncertainty.of(sandwich, slots, to_coef[slots], dispersion), sandwich.cooks_distances(dispersion)
 
 
@@ -69,6 +69,7 @@ def term_tests(model: Model, theta: Floats) -> tuple[Floats, bool]:
     results, converged = np.full((len(terms), 6), np.nan), True
     if model.setting.clusters.count < 2:
         return results, converged
+    in_pilot = design.slots[groups.spread(model.pilot.support)]
     everything = design.matrix.shape[1] <= model.pilot.n_rows / 2 or groups.support(theta).all()
     for tested in [terms] if everything else terms[:, None]:
         support = groups.support(theta) | np.isin(design.group_term, tested)
@@ -77,13 +78,13 @@ def term_tests(model: Model, theta: Floats) -> tuple[Floats, bool]:
             continue
         solution = solve_unpenalized(model.problem, support, theta)
         converged &= solution.kkt <= TOLERANCE
-        sandwich = _sandwich(model, solution.state, design.matrix[:, columns])
+        sandwich = _sandwich(model, solution.state, design.matrix[:, columns], 1.0)
         to_coef, slots = design.to_coef(_unit_directions(columns)), design.slots[columns]
         for term in tested:
             own = slots[design.term_of_slot[slots] == term]
             for start, wanted in ((0, own), (3, own[design.layout.function[own] > 0])):
                 if len(wanted):
-                    results[term + 1, start : start + 3] = sandwich.wald(
-                        to_coef[wanted], solution.theta[columns]
-                    )
+                    # The weights adapted to the pilot's own coefficients, and add variance to those alone.
+                    share = model.pilot.nuisance.slope_share if np.isin(wanted, in_pilot).any() else 1.0
+                    results[term + 1, start : start + 3] = sandwich.wald(to_coef[wanted], share * solution.theta[columns])
     return results, converged

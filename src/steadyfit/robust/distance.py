@@ -33,6 +33,22 @@ class Distances:
     squared: Floats
     df: float
     unskewed: Floats  # The same after each skewed covariate is made symmetric.
+    x: Floats
+    columns: Ints  # The continuous columns of `x`,
+    shape: tuple[Floats, Floats, Floats]  # and their centres, spreads and skews.
+
+    def extreme(self, among: Ints | None = None) -> Flags:
+        """Rows with one value far out in its own column, which a distance over many columns dilutes."""
+        chosen = np.ones(len(self.columns), dtype=bool) if among is None else np.isin(self.columns, among)
+        center, spread, skew = (values[chosen] for values in self.shape)
+        cut = max(3.0, -special.ndtri(0.02 / max(chosen.sum(), 1)))
+        long_side = np.where(skew != 0, np.expm1(cut * np.abs(skew)) / np.maximum(np.abs(skew), 1e-300), cut)
+        low, high = center - spread * np.where(skew < 0, long_side, cut), center + spread * np.where(skew > 0, long_side, cut)
+        flags, columns, step = np.zeros(len(self.x), dtype=bool), self.columns[chosen], max(_CHUNK_VALUES // len(self.x), 1)
+        for part in (slice(start, start + step) for start in range(0, len(columns), step)):
+            values = self.x[:, columns[part]]
+            flags |= ((values < low[part]) | (values > high[part])).any(axis=1)
+        return flags
 
     def within(self, share: float) -> Flags:
         return self.squared <= chi2_quantile(self.df, share)
@@ -63,7 +79,8 @@ def robust_distances(x: Floats, candidates: Ints, key: Floats) -> Distances:
         np.count_nonzero(np.diff(ordered, axis=0), axis=0) > 3
     )
     if not continuous.any() or len(x) < 10:
-        return Distances(np.zeros(len(x)), 1.0, np.zeros(len(x)))
+        nothing = np.empty(0)
+        return Distances(np.zeros(len(x)), 1.0, np.zeros(len(x)), x, candidates[:0], (nothing, nothing, nothing))
     columns, learning, quartiles = candidates[continuous], learning[:, continuous], quartiles[:, continuous]
     center, spread = center_and_spread(learning)
     skew = _skew(ordered[:, continuous])
@@ -79,10 +96,9 @@ def robust_distances(x: Floats, candidates: Ints, key: Floats) -> Distances:
         return np.concatenate([distance(standard(chunk)) for chunk in chunks]), df
 
     squared, df = measure(None)
-    if not skew.any():
-        return Distances(squared, df, squared)
-    unskewed, other_df = measure(skew)
-    return Distances(squared, df, unskewed * chi2_quantile(df, 0.999) / chi2_quantile(other_df, 0.999))
+    unskewed, other_df = measure(skew) if skew.any() else (squared, df)
+    unskewed = unskewed * (chi2_quantile(df, 0.999) / chi2_quantile(other_df, 0.999))
+    return Distances(squared, df, unskewed, x, columns, (center, spread, skew))
 
 
 def _skew(ordered: Floats) -> Floats:
@@ -142,7 +158,7 @@ def _learn(z: Floats) -> tuple[Any, float]:
 
 def _learn_wide(z: Floats) -> tuple[Any, float]:
     """With too few rows for a scatter matrix: the length of a row, or its largest value if that is stranger."""
-    n_rows, width = z.shape
+    width = z.shape[1]
     unit = np.sqrt(np.mean(z.clip(-3, 3) ** 2, axis=0))
     roots = np.cbrt(np.vecdot(z / unit, z / unit))
     # The cube root of a chi-squared variable is nearly Gaussian, with squared coefficient of variation 2 / 9 df.

@@ -7,6 +7,12 @@ from steadyfit.robust.distance import Distances, thinned
 from steadyfit.robust.scale import median, taper, trimmed_scale
 
 _START_ROWS = 2000
+# The benefit of the doubt ends at this variance: a row far enough out could otherwise claim anything.
+_MOST_DOUBT = 15.0
+_MOST_PEERS = 200
+_MOST_NEIGHBOURS = 80
+# The variance, in squared error scales, of a clump's offset that is too small to matter however sure it is.
+_CLUMP_ALLOWANCE = 0.1
 # Trimmed rows keep a trace of weight. Where they alone hold a rare factor level, it takes their middle value.
 _TRACE = 1e-7
 
@@ -27,17 +33,19 @@ def trace_weights(matrix: Floats, sizes: Floats) -> Floats:
 
 def central_rows(distances: Distances, n_columns: int) -> Flags:
     """Rows that cannot be leverage points, provided that enough remain to fit."""
-    core = distances.within(0.99)
+    core = distances.within(0.99) & ~distances.extreme()
     least = min(len(core), max(len(core) // 2, 2 * n_columns))
     return core if core.sum() >= least else distances.squared <= np.sort(distances.squared)[least - 1]
 
 
-def trimmed_fit(matrix: Floats, y: Floats, distances: Distances, floor: float) -> Floats:
-    """Candidates are compared on the central rows alone, where a tight clump of leverage points has no vote."""
+def trimmed_fit(matrix: Floats, y: Floats, core: Flags, squared: Floats, floor: float) -> Floats:
+    """Candidates are compared on the `core` rows alone, where a far clump of leverage points has no vote.
+
+    `squared` holds the rows' distances in the covariates.
+    """
     width = matrix.shape[1]
     rows = thinned(y, max(_START_ROWS, 10 * width))
-    core, squared = central_rows(distances, width)[rows], distances.squared[rows]
-    matrix, y = np.asfortranarray(matrix[rows]), y[rows]
+    matrix, y, core, squared = np.asfortranarray(matrix[rows]), y[rows], core[rows], squared[rows]
     kept = min(int(core.sum()), (int(core.sum()) + width) // 2 + 1)
     trace = trace_weights(matrix, np.zeros(len(y)))
 
@@ -50,31 +58,72 @@ def trimmed_fit(matrix: Floats, y: Floats, distances: Distances, floor: float) -
             cut = max(np.partition(sizes[core], kept - 1)[kept - 1] * (1 + 1e-9), floor)
             if step < steps:
                 sizes = refit(core * (sizes <= cut), sizes, cut)[1]
-        return float(np.mean(np.minimum(sizes[core], cut) ** 2)), sizes
+        return float(np.mean(np.minimum(sizes[core], 2 * cut) ** 2)), sizes
 
-    deviations = np.abs(y - median(y[core]))
+    centered = y - median(y[core])
+    deviations = np.abs(centered)
     spread = trimmed_scale(deviations[core], 1, floor)
-    plausible = core * taper(deviations / spread, 3, 4)
-    joint = squared + (deviations / spread) ** 2 * max(distances.df / 2, 1)
-    subsets = (
-        plausible,
-        core * (joint <= np.sort(joint[core])[kept - 1]),
-        plausible * (squared <= median(squared)),
-    )
+    plausible = core & (deviations < 4 * spread)
+    subsets = [plausible, plausible & (squared <= median(squared))]
+    for outlyingness in _suspicions(matrix[plausible], centered[plausible] / spread):
+        subsets.append(plausible.copy())
+        subsets[-1][plausible] = outlyingness <= np.partition(outlyingness, (k := 2 * len(outlyingness) // 3))[k]
     starts = [refit(subset, deviations, spread)[1] for subset in subsets]
     sizes = min((concentrate(sizes, 2) for sizes in starts), key=lambda candidate: candidate[0])[1]
-    sizes = concentrate(sizes, 3)[1]
-    for _ in range(4):
+    sizes = concentrate(sizes, 2)[1]
+    for _ in range(3):
         scale = trimmed_scale(sizes[core], width, floor)
-        theta, sizes = refit(core * taper(sizes / scale, 2.5, 3.5), sizes, scale)
+        theta, sizes = refit(core * taper(sizes / scale, 2.25, 3.25), sizes, scale)
     return theta
+
+
+def _suspicions(matrix: Floats, y: Floats) -> list[Floats]:
+    """Orderings of the whitened (x, y) rows in which outliers that mask each other come last.
+
+    A shifted group makes some direction skewed, however much it has inflated the covariance.
+    """
+    joint = np.column_stack((matrix[:, 1:], y))
+    joint -= joint.mean(axis=0)
+    gram = joint.T @ joint / len(joint)
+    gram.ravel()[:: len(gram) + 1] += 1e-9 * gram.diagonal() + 1e-30
+    white = joint @ np.linalg.inv(np.linalg.cholesky(gram)).T
+    # A lone far row, such as a rare level, would claim every direction for itself.
+    lengths = np.vecdot(white, white)
+    white *= np.sqrt(np.minimum((2 * len(gram) + 20) / np.maximum(lengths, 1e-300), 1.0))[:, None]
+    fitted = white[:, :-1] @ (joint[:, -1] @ white[:, :-1])
+    fitted /= max(fitted.std(), 1e-300)
+    projections = np.column_stack((white[:, -1] + fitted, white[:, -1] - fitted, -white[:, -1] + fitted, -white[:, -1] - fitted))
+    projections = np.maximum(projections, 0)
+    for _ in range(8):
+        directions = white.T @ projections**2
+        projections = white @ (directions / np.maximum(np.linalg.norm(directions, axis=0), 1e-300))
+        signed, projections = projections, np.maximum(projections, 0)
+    agreement = np.triu(signed.T @ signed / len(signed), 1)
+    # A tight clump is near the centre once whitened, but each of its rows has close neighbours.
+    peers = white[thinned(y, _MOST_NEIGHBOURS)]
+    gaps = np.vecdot(peers, peers) - 2 * white @ peers.T
+    crowding = -np.partition(gaps, len(peers) // 16, axis=1)[:, len(peers) // 16] - np.vecdot(white, white)
+    return [lengths, crowding, *signed.T[agreement.max(axis=0) < 0.9]]
 
 
 def held_out_residuals(matrix: Floats, y: Floats, trust: Floats, outside: Flags, sizes: Floats) -> Floats:
     """Residuals of the `outside` rows from a fit to the others, shrunk by the error of that extrapolation.
 
     A leverage point then cannot vouch for itself, and an honest one is not blamed for being far away.
+    `y` is in error scales. Rows that lie together and err together are judged together: each may be only
+    doubtful while the clump is plainly wrong.
     """
     theta, gram = weighted_fit(matrix, y, trust * ~outside + trace_weights(matrix, sizes))
     rows = matrix[outside]
-    return (y[outside] - rows @ theta) / np.sqrt(1 + np.abs(np.vecdot(rows, np.linalg.solve(gram, rows.T).T)))
+    solved = np.linalg.solve(gram, rows.T).T
+    residuals, variances = y[outside] - rows @ theta, np.abs(np.vecdot(rows, solved))
+    allowed = np.minimum(variances, _MOST_DOUBT)
+    judged = residuals / np.sqrt(1 + allowed)
+    peers = thinned(residuals, _MOST_PEERS)
+    doubtful = np.flatnonzero((np.abs(residuals) > 0.5) & (np.abs(judged) < 10))
+    alike = solved[doubtful] @ rows[peers].T > 0.75 * np.sqrt(np.outer(variances[doubtful], variances[peers]))
+    alike &= np.abs(residuals[doubtful, None] - residuals[peers]) < 3
+    counts = np.maximum(alike.sum(axis=1), 1)
+    pooled = alike @ residuals[peers] / counts / np.sqrt(1 / counts + allowed[doubtful] + _CLUMP_ALLOWANCE)
+    judged[doubtful] = np.where(np.abs(pooled) > np.abs(judged[doubtful]), pooled, judged[doubtful])
+    return judged

@@ -69,8 +69,12 @@ def subject_weights(standardized: Floats, precision: Precision, trust: Floats) -
     clusters = precision.clusters
     misfit, visits = clusters.total(precision.whiten(standardized) ** 2), clusters.total(trust)
     df = np.maximum(visits, 1.0)
-    # Wilson and Hilferty's form of the 97.5% point of chi-squared.
-    limit = df * (1 - 2 / (9 * df) + 1.96 * np.sqrt(2 / (9 * df))) ** 3
+    # The cube root of chi-squared over its degrees of freedom is nearly Gaussian (Wilson and Hilferty).
+    mean, deviation = 1 - 2 / (9 * df), np.sqrt(2 / (9 * df))
+    scores = ((np.cbrt(misfit / df) - mean) / deviation)[visits > 1.5]
+    # Where subjects plainly differ in noise, as under heavy tails, the noisier half is weighed down.
+    unequal = (scores.var() - 1) * np.sqrt(len(scores) / 2) if len(scores) > 5 else 0.0
+    limit = df * (mean + deviation * np.clip(2 - 0.7 * (unequal - 2), 0.25, 2)) ** 3
     weights = np.where(clusters.sizes > 1, np.minimum(limit / np.maximum(misfit, 1e-300), 1.0), 1.0)
     lost = (weights * visits) @ ((weights < 1) * 2 / np.maximum(df, 2)) / (weights @ visits)
     return clusters.spread(weights), float(1 - lost)

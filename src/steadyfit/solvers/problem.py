@@ -32,6 +32,10 @@ class Groups:
         return self.starts[1:] - self.starts[:-1]
 
     @property
+    def n_penalized(self) -> int:
+        return int(np.count_nonzero(self.factors))
+
+    @cached_property
     def all_single(self) -> bool:
         return bool(self.starts[-1] == len(self.factors))
 
