@@ -1,0 +1,81 @@
+"""The value of an information criterion, or of GCV, at a solution."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from steadyfit.arrays import Flags, Floats, Ints
+from steadyfit.criteria import GCV, Information
+from steadyfit.equation import State
+from steadyfit.estimation.evidence import Evidence, expected_slopes
+from steadyfit.losses import Quantile, Ramp
+from steadyfit.penalties import Penalty
+from steadyfit.solvers.mm import effective_df
+from steadyfit.solvers.problem import Problem, Solution
+
+
+class InformationScorer:
+    """Scores are comparable only within one scorer: deviance is counted from the first solution that it sees."""
+
+    def __init__(self, criterion: Information, problem: Problem, evidence: Evidence, parents: Ints) -> None:
+        self.problem, self.evidence, groups = problem, evidence, problem.groups
+        charges = criterion.charges(groups.sizes, evidence.n_rows, groups.n_penalized)
+        self.charges = charges * evidence.excess * (groups.factors > 0)
+        self._children = np.flatnonzero(parents != np.arange(len(parents)) if criterion.curve_includes_level else [])
+        self._parents = parents[self._children]
+        self._previous: State | None = None
+        self._deviance = 0.0
+
+    def _charge(self, support: Flags) -> float:
+        charged = support.copy()
+        charged[self._parents[support[self._children]]] = False
+        return float(self.charges @ charged)
+
+    def score(self, solution: Solution) -> float:
+        equation, groups, evidence = self.problem.equation, self.problem.groups, self.evidence
+        support, state = groups.support(solution.theta), solution.state
+        share = float(groups.sizes @ support) / evidence.n_rows
+        if share >= 1:
+            return np.inf
+        if equation.quadratic and state.objective is not None:
+            # The scale is profiled out. Each column then costs more as the residual degrees of freedom run out.
+            variance = max(2 * state.objective, evidence.least_variance)
+            return float(evidence.n_rows * np.log(variance) - self._charge(support) * np.log1p(-share) / share)
+        # Differences of deviance at a fixed scale: an outlier adds the same to every model, and drops out.
+        if self._previous is not None:
+            self._deviance += 2 * equation.n * equation.rise(self._previous, state) / evidence.dispersion
+        self._previous = state
+        return self._deviance + self._charge(support)
+
+
+@dataclass(frozen=True, eq=False)
+class GCVScorer:
+    criterion: GCV
+    problem: Problem
+    rows: Problem  # The same problem before it was reduced and its columns divided by `column_scale`.
+    column_scale: Floats
+    penalty: Penalty
+    evidence: Evidence
+
+    def score(self, solution: Solution) -> float:
+        equation, groups, state = self.rows.equation, self.problem.groups, solution.state
+        slopes = np.maximum(expected_slopes(self.problem.equation, state), 0)
+        df, n_rows = effective_df(self.problem, self.penalty, solution, slopes), self.evidence.n_rows
+        if self.problem.equation is not equation:
+            state = equation.at(self.rows.matrix @ (solution.theta / self.column_scale))
+        psi = self._bounded(state) * (1.0 if equation.leverage is None else np.sqrt(equation.leverage))
+        if self.criterion.decorrelate:
+            psi, support = equation.precision.whiten(psi), groups.support(solution.theta)
+            df *= np.average(self.evidence.excess[support], weights=groups.sizes[support])
+        else:
+            psi = equation.precision.weigh_only(psi)
+        return float(psi @ psi / n_rows / (1 - df / n_rows) ** 2) if df < n_rows else np.inf
+
+    def _bounded(self, state: State) -> Floats:
+        """Psi, unless its size does not grow with the residual's: then the root of the bounded loss."""
+        equation, residual = self.rows.equation, state.residual
+        if isinstance(equation.loss, Quantile | Ramp):
+            return np.sign(residual) * np.sqrt(Quantile.rho(residual.clip(-4, 4), *equation.loss.constants))
+        if not equation.loss.convex:
+            return np.sign(residual) * np.sqrt(2 * equation.loss.value(residual))
+        return equation.psi(state)

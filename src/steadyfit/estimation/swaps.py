@@ -1,0 +1,77 @@
+"""Refit a selected model without penalty, and improve it by exchanging one group for another.
+
+Among correlated columns a path keeps whichever came first, though a neighbour may serve better once the
+other terms are in.
+"""
+
+import numpy as np
+
+from steadyfit.arrays import Flags, Floats, Ints
+from steadyfit.estimation.scoring import InformationScorer
+from steadyfit.solvers.path import solve_unpenalized
+from steadyfit.solvers.problem import Problem, Solution
+
+_MOST_SWAPS = 10
+_MOST_LEAVERS = 12
+_MOST_COLUMNS = 400
+
+
+def refit_on(problem: Problem, support: Flags, parents: Ints, near: Floats) -> Solution:
+    """A varying part brings its constant part along: a curve's average is not forced to zero."""
+    whole = support.copy()
+    whole[parents[support]] = True
+    return solve_unpenalized(problem, whole, near)
+
+
+def improve_by_swaps(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Solution:
+    for _ in range(_MOST_SWAPS):
+        support = _best_swap(problem, model, parents, judge)
+        if support is None:
+            break
+        before, rival = judge.score(model), refit_on(problem, support, parents, model.theta)
+        if not judge.score(rival) < before - 1e-6:
+            break
+        model = rival
+    return model
+
+
+def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Flags | None:
+    """The exchange that the quadratic approximation at `model` favours, if it promises a gain."""
+    groups, equation, state = problem.groups, problem.equation, model.state
+    support = groups.support(model.theta)
+    inside = np.flatnonzero(groups.spread(support))
+    is_child = parents != np.arange(len(parents))
+    leavers = np.setdiff1d(np.flatnonzero(support & (groups.factors > 0)), parents[support & is_child])
+    if support.all() or not len(leavers) or len(inside) > min(_MOST_COLUMNS, equation.n / 2):
+        return None
+    white = equation.precision.whiten(problem.matrix if state.spread is None else problem.matrix * state.spread[:, None])
+    cross, theta = white.T[inside] @ white, model.theta[inside]
+    inverse = np.linalg.pinv(cross[:, inside], hermitian=True)
+    loadings, pull = inverse @ cross, state.score @ problem.matrix
+    # Groups of one size are handled together: their columns, and the part of their Gram that the model leaves.
+    batches = []
+    for size in np.unique(groups.sizes[~support]):
+        members = np.flatnonzero(~support & (groups.sizes == size))
+        columns = groups.starts[members, None] + np.arange(size)
+        own = np.vecdot(white.T, white.T)[columns, None] if size == 1 else (block := white.T[columns]) @ block.mT
+        left = own - cross.T[columns] @ loadings.T[columns].mT + 1e-9 * own * np.eye(size) + 1e-200 * np.eye(size)
+        batches.append((members, columns, left))
+
+    unit = judge.evidence.dispersion / max(float(np.mean(equation.slopes(state))), 1e-6)
+    best, best_change = None, 0.0
+    for leaver in leavers[np.argsort(groups.norms(model.theta)[leavers])[:_MOST_LEAVERS]]:
+        place = np.searchsorted(inside, groups.starts[leaver])
+        part = slice(place, place + groups.sizes[leaver])
+        stiffness = np.linalg.pinv(inverse[part, part]) if groups.sizes[leaver] > 1 else 1 / inverse[part, part]
+        freed = loadings[part].T @ stiffness
+        pulls, gains = pull + freed @ theta[part], np.zeros(len(support))
+        for members, columns, left in batches:
+            gram = left + freed[columns] @ loadings[part].T[columns].mT
+            solved = pulls[columns] / gram[:, 0] if gram.shape[1] == 1 else np.linalg.solve(gram, pulls[columns, None])[..., 0]
+            gains[members] = np.vecdot(pulls[columns], solved) / unit
+        changes = np.where(support, np.inf, judge.charges - gains - is_child * gains[parents])
+        change = changes.min() + theta[part] @ stiffness @ theta[part] / unit - judge.charges[leaver]
+        if change < best_change:
+            best, best_change = support.copy(), change
+            best[leaver], best[changes.argmin()] = False, True
+    return best
