@@ -89,8 +89,8 @@ def _draw_curve(fit: "Fit", axes: Axes, curve: pd.DataFrame, place: int, alone: 
             axes.fill_between(x, low, high, color=colour, alpha=alpha, linewidth=0)
         (line,) = axes.plot(x, estimate, linewidth=1.8, **line_style(place))
         axes.margins(x=0)
-    # Zero is the natural reference for an effect, but it would flatten the baseline.
-    if curve["term"].iloc[0] != "Intercept":
+    # Zero is the natural reference for an effect, but it would flatten a baseline that varies.
+    if curve["term"].iloc[0] != "Intercept" or estimate.nunique() == 1:
         axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
     axes.set_ylabel("Coefficient")
     return line
@@ -155,6 +155,7 @@ def draw_estimates(fit: "Fit", canvas: Canvas, terms: Any = None, level: float =
             )
             values.append(number(row["estimate"], 3))
     axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
+    axes.locator_params(axis="x", nbins=6)
     axes.set_yticks(range(len(effects)), [literal(effect.name, 30) for effect in effects])
     axes.set_ylim(len(effects) - 0.5, -0.5)
     # Terms differ in units, so a small coefficient can be read only from its printed value.

@@ -108,7 +108,7 @@ def draw_subjects(fit: "Fit", canvas: Canvas) -> None:
     x, y = subjects["mean_weight"].to_numpy(), subjects["cooks_distance"].fillna(0).to_numpy()
     _scatter(axes, x, y, np.ones(len(x), dtype=bool), marker="o", color=BLUE, alpha=0.7, label="Subject")
     axes.set_xlim(-0.05, 1.05 * max(1, x.max()))
-    for priority in (y * (x > 0.5), (1 - x) * (x <= 0.5)):
+    for priority in (y, (1 - x) * (x <= 0.5)):
         _name_points(axes, subjects.index, x, y, priority)
     name = literal(", ".join(fit.encoding.roles.subject), 30)
     axes.set(xlabel=f"Mean weight of the subject's rows (by {name})", ylabel="Cook's distance")
@@ -121,9 +121,9 @@ def draw_outliers(fit: "Fit", canvas: Canvas) -> None:
     axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
     # A gross error would otherwise squeeze every other row into a line.
     if np.abs(y).max() > 30:
-        axes.set_yscale("symlog", linthresh=1)
+        axes.set_yscale("symlog", linthresh=4, linscale=1.5)
     if x.max() > 10 * np.median(x) + 10:
-        axes.set_xscale("symlog", linthresh=1)
+        axes.set_xscale("symlog", linthresh=4, linscale=1.5)
     far = x * (rows["leverage_weight"] < 0.5).to_numpy()
     _name_points(axes, rows.index, x, y, np.maximum(_outlier_sizes(rows), far))
     _label(axes, "Robust distance of the covariates", "Standardized residual")

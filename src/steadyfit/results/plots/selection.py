@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+from matplotlib import ticker
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
@@ -28,8 +29,14 @@ def lacks_path(fit: "Fit") -> str | None:
 def _lambda_axis(axes: Axes, record: Record) -> Artist:
     """Lambda falls to the right, so the model grows in reading order. Returns the mark of the chosen one."""
     lambdas = record.path_lambdas
+    # The whole grid shows even if no term ever enters.
+    axes.update_datalim(np.column_stack((lambdas, lambdas)), updatey=False)
     if lambdas.min() > 0:
         axes.set_xscale("log")
+        if lambdas.max() < 300 * lambdas.min():
+            axes.xaxis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(ticker.NullFormatter())
     else:
         axes.set_xscale("symlog", linthresh=lambdas[lambdas > 0].min())
     axes.xaxis.set_inverted(True)
@@ -38,7 +45,7 @@ def _lambda_axis(axes: Axes, record: Record) -> Artist:
 
 
 def draw_path(fit: "Fit", canvas: Canvas) -> None:
-    record, axes = fit._record, canvas.panel(7.0)
+    record, axes = fit._record, canvas.panel(6.5)
     lambdas, sizes, terms = record.path_lambdas, record.path_sizes, list(record.structure)[1:]
     at_choice = sizes[record.path_chosen]
     order = np.lexsort((-sizes.max(axis=0), -at_choice))
@@ -69,9 +76,9 @@ def draw_tuning(fit: "Fit", canvas: Canvas) -> None:
     add_legend(axes, best, [f"Chosen λ = {record.lam:.3g}"])
     # The score of the empty model is often so large that it would flatten the minimum out of sight.
     excess = scores[~np.isnan(scores)] - scores[chosen]
-    if len(excess) and 0 < 10 * (typical := np.median(excess)) < excess.max():
-        ceiling = scores[chosen] + 5 * typical
-        axes.set_ylim(np.nanmin(scores) - 0.25 * typical, ceiling)
+    if len(excess) and 0 < 6 * (typical := np.quantile(excess, 0.75)) < excess.max():
+        ceiling = scores[chosen] + 2 * typical
+        axes.set_ylim(np.nanmin(scores) - 0.1 * typical, ceiling)
         beyond = lambdas[scores > ceiling]
         marks = axes.plot(beyond, np.full(len(beyond), ceiling), "^", color=BLUE, markersize=4, clip_on=False)
         add_legend(axes, best + marks, [f"Chosen λ = {record.lam:.3g}", "Above the axis"])

@@ -31,8 +31,12 @@ def estimate_blocks(fit: "Fit") -> list[Table]:
 
 
 def _estimate_cells(row: Any) -> list[str]:
-    interval = "" if math.isnan(row.ci_low) else f"{number(row.ci_low, 3)} to {number(row.ci_high, 3)}"
-    return [number(row.estimate), number(row.std_error, 3), interval]
+    if math.isnan(row.ci_low):
+        return [number(row.estimate), number(row.std_error, 3), ""]
+    # A precise estimate needs more digits, or its limits would look equal.
+    digits = next((n for n in range(3, 8) if number(row.ci_low, n - 1) != number(row.ci_high, n - 1)), 8)
+    interval = f"{number(row.ci_low, digits)} to {number(row.ci_high, digits)}"
+    return [number(row.estimate, max(4, digits)), number(row.std_error, 3), interval]
 
 
 def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None) -> Table:
@@ -112,7 +116,7 @@ def _round_points(low: float, high: float) -> tuple[list[float], list[str]]:
     points = np.linspace(low, high, _INDEX_POINTS).round(decimals)
     points[0] += step * (points[0] < low - 1e-9 * step)
     points[-1] -= step * (points[-1] > high + 1e-9 * step)
-    return points.tolist(), [f"{point + 0.0:.12g}" for point in points.round(decimals)]
+    return points.tolist(), [f"{point + 0.0:.15g}" for point in points.round(decimals)]
 
 
 def _moment_labels(moments: pd.Series) -> list[str]:
