@@ -34,7 +34,8 @@ def _estimate_cells(row: Any) -> list[str]:
     if math.isnan(row.ci_low):
         return [number(row.estimate), number(row.std_error, 3), ""]
     # A precise estimate needs more digits, or its limits would look equal.
-    digits = next((n for n in range(3, 8) if number(row.ci_low, n - 1) != number(row.ci_high, n - 1)), 8)
+    precision = abs(row.estimate) / (row.ci_high - row.ci_low) if row.ci_high > row.ci_low else 0
+    digits = 3 + int(math.log10(min(max(precision, 1), 1e5)))
     interval = f"{number(row.ci_low, digits)} to {number(row.ci_high, digits)}"
     return [number(row.estimate, max(4, digits)), number(row.std_error, 3), interval]
 
