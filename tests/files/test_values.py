@@ -103,3 +103,8 @@ def test_one_date_column_settles_another(read):
 def test_unclear_values_are_refused(read, content, message):
     with pytest.raises(sf.InputError, match=message):
         read(content)
+
+
+def test_labels_and_names_that_look_alike_are_alike(read):
+    table = read("x,cafe\u0301\n1,Köln Ost\n2,Ko\u0308ln Ost\n3,Köln\u00a0Ost\n", columns=["café"])
+    assert list(table["café"]) == ["Köln Ost"] * 3

@@ -8,6 +8,7 @@ from steadyfit.arrays import Ints
 from steadyfit.design.columns import Column, plain
 from steadyfit.design.nodes import Level
 from steadyfit.errors import InputError, suggest
+from steadyfit.spelling import usual_spelling
 
 
 def levels_in_use(column: Column) -> tuple[Level, ...]:
@@ -18,11 +19,17 @@ def levels_in_use(column: Column) -> tuple[Level, ...]:
 
 def match_levels(column: Column, levels: Sequence[Level]) -> Ints:
     """Each value's position in `levels`, or -1. A file may give as text what was a number, or the reverse."""
-    positions: dict[Level, int] = {str(level): position for position, level in enumerate(levels)}
+    positions: dict[Level, int] = {_as_text(level): position for position, level in enumerate(levels)}
     positions.update((level, position) for position, level in enumerate(levels))
     found = [plain(level) for level in column.levels.tolist()]
-    translation = np.array([positions.get(level, positions.get(str(level), -1)) for level in found], np.intp)
+    translation = np.array(
+        [positions.get(level, positions.get(_as_text(level), -1)) for level in found], np.intp
+    )
     return translation[column.values.astype(np.intp)]
+
+
+def _as_text(level: Level) -> str:
+    return usual_spelling(str(level))
 
 
 def unknown_level(column: Column, position: int, levels: Sequence[Level], place: str = "") -> InputError:

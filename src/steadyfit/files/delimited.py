@@ -7,7 +7,6 @@ from itertools import islice
 from pathlib import Path
 
 import pandas as pd
-from clevercsv import Sniffer
 
 from steadyfit.errors import InputError
 from steadyfit.files.cells import convert, grid_of
@@ -55,12 +54,29 @@ def _detect_separator(text: str) -> str:
             break
     if not sample:
         raise InputError("The file is empty.")
+    if separator := _evident_separator(sample):
+        return separator
+    # Imported here, since that takes longer than fitting a small file.
+    from clevercsv import Sniffer
+
     dialect = Sniffer().sniff("".join(sample), delimiters=_SEPARATORS)
     if dialect is None:
         raise InputError(
             f"It is unclear what separates the columns. Name it, as in {hint('separator', ';')}."
         )
     return dialect.delimiter or _NO_SEPARATOR
+
+
+def _evident_separator(lines: list[str]) -> str | None:
+    """The header's only possible separator besides spaces, if it cuts every line into as many cells."""
+    marks = [mark for mark in _SEPARATORS if mark != " " and mark in lines[0]]
+    if len(marks) != 1:
+        return None
+    try:
+        widths = {len(cells) for cells in csv.reader(lines, delimiter=marks[0], strict=True)}
+    except csv.Error:
+        return None
+    return marks[0] if len(widths) == 1 and widths != {1} else None
 
 
 def _refuse_second_separator(header: Row, separator: str) -> None:
@@ -83,7 +99,8 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
     start = 1
     try:
         for cells in reader:
-            if any(map(str.strip, cells)):
+            # In a file of one column, "" is how a missing value differs from an empty line.
+            if any(map(str.strip, cells)) or (cells and separator == _NO_SEPARATOR):
                 yield Row(start, cells)
             start = reader.line_num + 1
     except csv.Error as error:

@@ -6,6 +6,7 @@ import pandas as pd
 
 from steadyfit.files.column import TextColumn
 from steadyfit.files.request import Request, hint
+from steadyfit.spelling import usual_spelling
 
 # Case matters: "Na" is sodium and "Nan" a name. "None" is absent, as it often means no dose or no treatment.
 _AMONG_LABELS = frozenset(
@@ -25,7 +26,7 @@ def read_labels(name: str, cells: pd.Series, request: Request) -> pd.Series:
         column = TextColumn(name, cells, _AMONG_LABELS)
         if _are_letter_codes(column.values):
             _refuse_na(TextColumn(name, cells, frozenset()), column.values[0])
-    return column.expand(column.values)
+    return column.expand(list(map(usual_spelling, column.values)))
 
 
 def _are_letter_codes(labels: list[str]) -> bool:

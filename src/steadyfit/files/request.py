@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from steadyfit.errors import InputError, choose
+from steadyfit.spelling import usual_spelling
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 
 
 def name_key(name: str) -> str:
     """What two spellings of one column name share."""
-    return "".join(name.split()).casefold()
+    return "".join(usual_spelling(name).split()).casefold()
 
 
 def hint(option: str, value: str | list[str]) -> str:
