@@ -90,3 +90,20 @@ def open_frame(data: Any) -> PandasFrame | NarwhalsFrame:
             f"The data must be a pandas or polars frame or a dict of columns, not a {type(data).__name__}."
         )
     return NarwhalsFrame(frame)
+
+
+def is_frame(data: Any) -> bool:
+    if isinstance(data, pd.DataFrame | np.ndarray):
+        return isinstance(data, pd.DataFrame)
+
+    import narwhals as nw
+
+    return isinstance(nw.from_native(data, pass_through=True), nw.DataFrame | nw.LazyFrame)
+
+
+def as_pandas(data: Any) -> pd.DataFrame:
+    """Any frame as a pandas frame, whose columns a fit reads as it would the original's."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    frame = open_frame(data)
+    return pd.DataFrame({name: frame.array(position) for position, name in enumerate(frame.names)})

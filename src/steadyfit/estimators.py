@@ -1,0 +1,237 @@
+"""`fit` as scikit-learn estimators."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from steadyfit.api import fit
+from steadyfit.arrays import Floats
+from steadyfit.design import quote
+from steadyfit.design.frames import as_pandas, is_frame
+from steadyfit.errors import InputError, suggest
+from steadyfit.options import CorrelationScreen
+from steadyfit.results.fit import Fit
+
+try:
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils.multiclass import check_classification_targets
+    from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
+except ImportError as error:
+    raise ImportError(
+        "SteadyRegressor and SteadyClassifier need scikit-learn 1.6 or later: "
+        'pip install "steadyfit[sklearn]"'
+    ) from error
+
+
+# scikit-learn reads the options from the signature of __init__, which a dataclass lets both estimators share.
+@dataclass(kw_only=True, eq=False, repr=False)
+class _SteadyEstimator(BaseEstimator):
+    index: str | int | None = None
+    varying: Any = None
+    basis: Any = "spline"
+    time: str | int | None = None
+    correlation: str | None = None
+    offset: str | int | None = None
+    loss: Any = "robust"
+    leverage: bool | None = None
+    penalty: Any = "scad"
+    refit: bool | None = None
+    keep: Any = ()
+    grouped: bool = True
+    criterion: Any = "ebic"
+    lam: float | Sequence[float] | None = None
+    solver: Any = "auto"
+    missing: str = "raise"
+    seed: int = 0
+    n_jobs: int = 1
+    progress: bool | None = False
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "drop"
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "result_")
+
+    def _fit(self, data: pd.DataFrame, y: pd.Series, groups: Any, sample_weight: Any, family: str) -> Self:
+        names = list(data.columns)
+        options = self.get_params(deep=False) | {"family": family}
+        for option in ("index", "time", "offset"):
+            if options[option] is not None:
+                options[option] = _column_name(option, options[option], names)
+        for option in ("keep", "varying"):
+            if not isinstance(given := options[option], CorrelationScreen | None):
+                listed = [given] if isinstance(given, str | Integral) else given
+                options[option] = [_column_name(option, column, names, "Intercept") for column in listed]
+        if groups is None and (self.time is not None or self.correlation not in (None, "independence")):
+            raise InputError(
+                "time and correlation need the subjects: call fit(X, y, groups=...). In a search or a "
+                "pipeline, enable metadata routing and call set_fit_request(groups=True)."
+            )
+
+        response = _add_column(data, y.name, y, "y")
+        if groups is not None:
+            options["subject"] = _add_column(data, "groups", groups, "groups")
+        if sample_weight is not None:
+            options["weights"] = _add_column(data, "sample_weight", sample_weight, "sample_weight")
+            if (data[options["weights"]] == 0).all():
+                raise InputError("Every sample_weight is zero, so no rows are left.")
+        self.result_ = fit(f"{quote(response)} ~ .", data, **options)
+        self.coef_ = _coef_by_column(self.result_, names)
+        self.intercept_ = float(self.result_.coef.iloc[0])
+        return self
+
+    def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
+        """A frame of our own, so that columns can be added. Frames keep their text, categories and dates."""
+        keeps_types = is_frame(X)
+        X = validate_data(
+            self,
+            X,
+            reset=reset,
+            skip_check_array=keeps_types,
+            ensure_min_samples=2 if reset else 1,
+            ensure_all_finite=self.missing != "drop",
+        )
+        frame = as_pandas(X) if keeps_types else pd.DataFrame(X, copy=False)
+        names = getattr(self, "feature_names_in_", [f"x{position}" for position in range(frame.shape[1])])
+        return frame.set_axis(list(names), axis=1)
+
+    def _predict(self, X: Any, scale: str) -> Floats:
+        check_is_fitted(self)
+        predictions = self.result_.predict(self._frame(X, reset=False), scale=scale)
+        if self.missing != "drop":
+            _require_complete(predictions)
+        return predictions
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SteadyRegressor(RegressorMixin, _SteadyEstimator):
+    """Robust, sparse regression of a number, or with `family="poisson"` of a count.
+
+    The options are those of `steadyfit.fit`. `index`, `time`, `offset`, `keep` and `varying` give columns
+    of X by name or position. Missing values are an error unless `missing="drop"`.
+
+    Attributes:
+        coef_: One entry for each column of X, zero exactly when the predictions do not depend on it. For a
+            numeric column it is the slope; for a factor, the largest of its coefficients.
+        intercept_: The intercept; with an index, its constant part.
+        result_: The `Fit`, with every coefficient, the curves, tests and diagnostics.
+    """
+
+    family: str = "gaussian"
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """`groups` gives each row's subject. Only the ratios of `sample_weight` matter."""
+        if self.family == "binomial":
+            raise InputError("For a binary response, use SteadyClassifier.")
+        data = self._frame(X, reset=True)
+        return self._fit(data, _target(y), groups, sample_weight, self.family)
+
+    def predict(self, X: Any) -> Floats:
+        return self._predict(X, "response")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = self.family == "poisson"
+        return tags
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class SteadyClassifier(ClassifierMixin, _SteadyEstimator):
+    """Robust, sparse logistic regression of two classes, with `SteadyRegressor`'s options and attributes.
+
+    Coefficients are on the scale of the log odds of `classes_[1]`.
+    """
+
+    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """`groups` gives each row's subject. Only the ratios of `sample_weight` matter."""
+        data, target = self._frame(X, reset=True), _target(y)
+        known = np.asarray(target.dropna().infer_objects())
+        check_classification_targets(known)
+        classes = np.unique(known)
+        if len(classes) > 2:
+            raise InputError(
+                f"Only binary classification is supported. y has {len(classes)} classes: wrap the "
+                "estimator in OneVsRestClassifier."
+            )
+        weights = np.asarray(sample_weight)
+        weighted = target[weights != 0] if weights.shape == target.shape else target
+        if len(classes) < 2 or weighted.nunique() == 1:
+            raise InputError("Two classes are needed, but the rows used have only one class.")
+        self.classes_ = classes
+        # The declared order makes classes_[1] the event, and the result keeps the user's labels.
+        labels = target.astype(pd.CategoricalDtype(classes))
+        return self._fit(data, labels, groups, sample_weight, "binomial")
+
+    def decision_function(self, X: Any) -> Floats:
+        return self._predict(X, "link")
+
+    def predict_proba(self, X: Any) -> Floats:
+        event = self._predict(X, "response")
+        return np.column_stack((1 - event, event))
+
+    def predict(self, X: Any) -> Any:
+        log_odds = self.decision_function(X)
+        _require_complete(log_odds)  # No label stands for "missing".
+        return self.classes_[(log_odds > 0).astype(int)]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        return tags
+
+
+def _target(y: Any) -> pd.Series:
+    if y is None:
+        raise InputError("The estimator requires y to be passed, but the target y is None.")
+    name = getattr(y, "name", None)
+    return pd.Series(column_or_1d(y, warn=True), name=name if name and isinstance(name, str) else "y")
+
+
+def _column_name(option: str, column: Any, names: list[str], *also_known: str) -> str:
+    if isinstance(column, Integral) and not isinstance(column, bool):
+        if not -len(names) <= int(column) < len(names):
+            raise InputError(f"{option} is column {column}, but X has {len(names)} columns, counted from 0.")
+        return names[int(column)]
+    if column not in names and column not in also_known:
+        raise InputError(f"{option} names {column!r}, which is not a column of X. {suggest(column, names)}")
+    return str(column)
+
+
+def _add_column(data: pd.DataFrame, name: str, values: Any, argument: str) -> str:
+    """Adds by position, never by row label, under a name that X does not use. Returns that name."""
+    values = values.array if isinstance(values, pd.Series) else np.asarray(values)
+    if values.shape != (len(data),):
+        raise InputError(
+            f"{argument} must have one value for each of X's {len(data)} rows, but has shape {values.shape}."
+        )
+    while name in data.columns:
+        name += "_"
+    data[name] = values
+    return name
+
+
+def _require_complete(predictions: Floats) -> None:
+    if (missing := np.isnan(predictions)).any():
+        raise InputError(f"X has a missing value (NaN) in the row at position {missing.argmax()}.")
+
+
+def _coef_by_column(result: Fit, names: list[str]) -> Floats:
+    coef, encoding, layout = result.coef.to_numpy(), result.encoding, result._record.layout
+    constant, varying = np.split(coef, [layout.n_covariates])
+    owners = layout.covariate[layout.n_covariates :]
+
+    def largest(values: Floats) -> float:
+        return float(values[np.abs(values).argmax()]) if len(values) else 0.0
+
+    entries = {encoding.roles.index: largest(varying), encoding.roles.offset: 1.0}
+    for term in encoding.terms:
+        own = np.add(term.columns, 1)
+        # A curve may average to zero, and its column is selected all the same.
+        entries[term.name] = largest(constant[own]) or largest(varying[np.isin(owners, own)])
+    return np.array([entries[name] for name in names])
