@@ -62,6 +62,21 @@ class Encoding:
         return self._layout.terms
 
     @property
+    def response_columns(self) -> tuple[str, ...]:
+        """The data columns that `encode_response` reads."""
+        return self._model.response.columns
+
+    @property
+    def input_columns(self) -> tuple[str, ...]:
+        """The data columns that `encode` reads."""
+        extras = [name for name in (self.roles.index, self.roles.offset) if name is not None]
+        return (*self._model.predictor_columns, *extras)
+
+    def held_labels(self, column: str) -> bool:
+        """Whether this data column held text or categories in the fit."""
+        return self._learned.kinds.get(column) == "level"
+
+    @property
     def index_kind(self) -> str | None:
         """None, 'number', 'level', or 'date', which covers durations too."""
         if self._axis is None:
@@ -72,8 +87,7 @@ class Encoding:
 
     def encode(self, data: Any) -> Encoded:
         """The predictors, index and offset of new rows, from columns matched by name."""
-        extras = [name for name in (self.roles.index, self.roles.offset) if name is not None]
-        rows, complete = self._complete_rows(data, [*self._model.predictor_columns, *extras])
+        rows, complete = self._complete_rows(data, self.input_columns)
         require_matrix_memory(len(complete), len(self.column_names))
         x = np.full((len(complete), len(self.column_names)), np.nan, order="F")
         index = np.full(len(complete), np.nan)
@@ -90,7 +104,7 @@ class Encoding:
 
     def encode_response(self, data: Any) -> Floats:
         """The response of new rows on the fitted scale, NaN where it is missing."""
-        rows, complete = self._complete_rows(data, self._model.response.columns)
+        rows, complete = self._complete_rows(data, self.response_columns)
         y = np.full(len(complete), np.nan)
         if len(rows):
             y[complete] = response_values(self._model.response, self._response_kind, self.labels, rows)
