@@ -62,13 +62,14 @@ def plain_messages() -> Iterator[None]:
 @contextmanager
 def quiet_workers(n_jobs: int) -> Iterator[None]:
     """Ctrl-C reaches workers too, and each would print a traceback. Their errors come back through joblib."""
-    if n_jobs == 1 or sys.stderr is None or sys.stderr is not sys.__stderr__:
+    stream = sys.__stderr__
+    if n_jobs == 1 or stream is None or stream is not sys.stderr:
         yield
         return
     # Workers inherit the descriptor, so it leads nowhere while this process writes to a copy.
-    inherited = sys.stderr.fileno()
+    inherited = stream.fileno()
     with (
-        open(os.dup(inherited), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as copy,
+        open(os.dup(inherited), "w", encoding=stream.encoding, errors="backslashreplace") as copy,
         open(os.devnull, "w") as nowhere,
         redirect_stderr(copy),
     ):
