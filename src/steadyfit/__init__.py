@@ -24,7 +24,8 @@ _HOMES = {
     "simulation": ["simulate"],
 }
 _HOME_OF = {name: home for home, names in _HOMES.items() for name in names}
-__all__ = sorted(_HOME_OF)
+# The estimators need scikit-learn, which a star import must not.
+__all__ = sorted(name for name, home in _HOME_OF.items() if home != "estimators")
 
 
 def __getattr__(name: str) -> Any:
@@ -34,4 +35,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return __all__
+    return sorted(_HOME_OF)

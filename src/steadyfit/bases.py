@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,10 +21,16 @@ class LearnedBasis:
     knots: tuple[float, ...] = ()  # Inner knots of a spline.
     origin: float = 0.0  # Where a Taylor series is expanded.
     means: tuple[float, ...] = ()  # Subtracted, so that the constant part is the average effect.
+    baseline_knots: tuple[float, ...] = ()  # Further knots, for the intercept's curve alone.
 
     @property
     def size(self) -> int:
         return int(self.high) if self.kind == "levels" else self.degree + len(self.knots)
+
+    @property
+    def baseline_size(self) -> int:
+        """The intercept uses every function; other terms use the first `size`."""
+        return self.size + len(self.baseline_knots)
 
     def __call__(self, index: Floats) -> Floats:
         index = np.clip(index, self.low, self.high)
@@ -33,15 +39,31 @@ class LearnedBasis:
         elif self.kind == "taylor":
             values = (index[:, None] - self.origin) ** np.arange(1, self.degree + 1)
         else:
-            values = self._splines(index)
+            values = self._splines(index, self.knots)[:, 1:]
+            if self.baseline_knots:
+                # Adding the finer B-spline that peaks at each new knot gives the space of all the knots.
+                knots = np.sort(self.knots + self.baseline_knots)
+                peaks = 2 + np.searchsorted(knots, self.baseline_knots)
+                values = np.hstack((values, self._splines(index, knots)[:, peaks]))
         return values - np.array(self.means) if self.means else values
 
-    def _splines(self, index: Floats) -> Floats:
-        from scipy.interpolate import BSpline
-
+    def _splines(self, index: Floats, inner: Any) -> Floats:
+        """All B-splines on these inner knots, by the Cox-de Boor recursion."""
         ends = self.degree + 1
-        knots = np.r_[[self.low] * ends, self.knots, [self.high] * ends]
-        return BSpline(knots, np.eye(self.size + 1)[:, 1:], self.degree)(index)
+        knots = np.concatenate(([self.low] * ends, inner, [self.high] * ends))
+        span = np.searchsorted(inner, index, side="right")
+        live = [np.ones(len(index))]  # The splines that are not zero in each row's own interval.
+        for order in range(1, ends):
+            raised = [np.zeros(len(index))]
+            for place, value in enumerate(live):
+                left, right = knots[span + ends + place - order], knots[span + ends + place]
+                share = value * (index - left) / (right - left)
+                raised[-1:] = raised[-1] + value - share, share
+            live = raised
+        values = np.zeros((len(index), len(inner) + ends), order="F")
+        for place, value in enumerate(live):
+            values[np.arange(len(index)), span + place] = value
+        return values
 
     def centered(self, index: Floats, weights: Floats | None) -> "LearnedBasis":
         means = np.average(self(index), axis=0, weights=weights)
@@ -52,14 +74,15 @@ class LearnedBasis:
             return [f"{name}[{level}]" for level in levels[1:]]
         if self.kind == "taylor":
             return [name if power == 1 else f"{name}^{power}" for power in range(1, self.size + 1)]
-        return [f"{name}[{number}]" for number in range(1, self.size + 1)]
+        return [f"{name}[{number}]" for number in range(1, self.baseline_size + 1)]
 
     def __str__(self) -> str:
         if self.kind == "levels":
             return f"one value for each of {self.size + 1} levels"
         if self.kind == "taylor":
             return f"Taylor series of degree {self.degree} about {self.origin:.6g}"
-        return f"spline with {self.size + 1} degrees of freedom"
+        baseline = f" ({self.baseline_size + 1} for the intercept)" if self.baseline_knots else ""
+        return f"spline with {self.size + 1} degrees of freedom{baseline}"
 
 
 @dataclass(frozen=True)
@@ -70,22 +93,33 @@ class Basis:
 
 @dataclass(frozen=True)
 class Spline(Basis):
-    """Cubic B-splines with knots at quantiles. `df` counts the constant; None chooses it from the data."""
+    """Cubic B-splines with knots at quantiles. `df` counts the constant; None chooses it from the data.
+
+    The intercept's curve often needs more freedom than the effects. It gets up to `baseline_df`, by splitting
+    each interval between knots into equal parts.
+    """
 
     df: int | None = None
+    baseline_df: int | None = None
 
     def __post_init__(self) -> None:
         if self.df is not None:
             require_count("The spline's df", self.df, 2)
+        if self.baseline_df is not None:
+            require_count("With baseline_df, the spline's df", self.df, 4)
+            require_count("The spline's baseline_df", self.baseline_df, self.df or 4)
 
     def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
         # Quantiles of the distinct values never coincide, and leave data between any two knots.
         distinct = np.unique(index)
         df = min(self.df or starting_df(len(index)), len(distinct))
         degree = min(3, df - 1)
-        shares = np.linspace(0, 1, df - degree + 1)[1:-1]
-        knots = tuple(np.quantile(distinct, shares).tolist())
-        basis = LearnedBasis("spline", float(distinct[0]), float(distinct[-1]), degree, knots)
+        intervals = df - degree
+        parts = max((min(self.baseline_df or df, len(distinct)) - degree) // intervals, 1)
+        knots = np.quantile(distinct, np.linspace(0, 1, intervals * parts + 1)[1:-1])
+        shared = np.arange(1, len(knots) + 1) % parts == 0
+        ends = (float(distinct[0]), float(distinct[-1]))
+        basis = LearnedBasis("spline", *ends, degree, tuple(knots[shared].tolist()), baseline_knots=tuple(knots[~shared].tolist()))
         return basis.centered(index, weights)
 
 

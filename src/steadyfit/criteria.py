@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy import special
@@ -22,8 +21,6 @@ class Criterion:
 @dataclass(frozen=True)
 class Information(Criterion):
     """Deviance plus a charge for each group in the model."""
-
-    curve_includes_level: ClassVar[bool] = False
 
     def charges(self, sizes: Ints, n_rows: float, n_groups: int) -> Floats:
         raise NotImplementedError
@@ -46,10 +43,8 @@ class EBIC(Information):
     """A column costs `log n + 2 log G`, for G candidate groups.
 
     A larger group costs the chi-squared quantile that gives noise the same chance to enter. Charging it by the
-    column would make a curve far harder to detect than a slope. A curve's charge covers its constant part.
+    column would make a curve far harder to detect than a slope.
     """
-
-    curve_includes_level: ClassVar[bool] = True
 
     def charges(self, sizes: Ints, n_rows: float, n_groups: int) -> Floats:
         single = np.log(n_rows) + 2 * np.log(max(n_groups, 1))

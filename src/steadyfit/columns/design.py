@@ -49,11 +49,13 @@ class Design:
         coef[0] -= center @ coef[1 : 1 + len(scale)]
         if self.basis_scaling is not None:
             layout, others = self.layout, np.array(self.layout.varying[1:], dtype=int) - 1
-            curves = coef[layout.n_covariates :].reshape(len(layout.varying), layout.basis_size, -1)
-            curves /= self.basis_scaling.scale[:, None]
-            curves[1:] /= scale[others, None, None]
-            curves[0] -= np.tensordot(center[others], curves[1:], axes=1)
-            coef[list(layout.varying)] -= self.basis_scaling.center @ curves
+            size, baseline, (means, spreads, _) = layout.basis_size, coef[layout.baseline], self.basis_scaling
+            curves = coef[layout.baseline.stop :].reshape(len(others), size, coef.shape[1])
+            baseline /= spreads[:, None]
+            curves /= spreads[:size, None] * scale[others, None, None]
+            baseline[:size] -= np.tensordot(center[others], curves, axes=1)
+            coef[0] -= means @ baseline
+            coef[others + 1] -= means[:size] @ curves
         return coef.reshape(len(coef), *theta.shape[1:]) + 0.0
 
 
@@ -119,7 +121,8 @@ def _fill_products(matrix: Floats, layout: Layout, sample: Sample, weights: Floa
     scaling = standardize(functions, functions, weights, robust=False)
     if layout.basis.means:
         scaling.center[:] = 0.0  # Already centred: rounding must not leak into a constant part of zero.
-    for number, covariate in enumerate(layout.varying):
-        start = layout.n_covariates + number * layout.basis_size
-        np.multiply(functions, matrix[:, covariate, None], out=matrix[:, start : start + layout.basis_size])
+    matrix[:, layout.baseline], size = functions, layout.basis_size
+    for number, covariate in enumerate(layout.varying[1:]):
+        start = layout.baseline.stop + number * size
+        np.multiply(functions[:, :size], matrix[:, covariate, None], out=matrix[:, start : start + size])
     return scaling

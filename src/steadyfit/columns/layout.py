@@ -21,20 +21,29 @@ class Layout:
     def basis_size(self) -> int:
         return 0 if self.basis is None else self.basis.size
 
+    @property
+    def baseline_size(self) -> int:
+        return 0 if self.basis is None else self.basis.baseline_size
+
+    @cached_property
+    def _counts(self) -> list[int]:
+        return [self.basis_size if covariate else self.baseline_size for covariate in self.varying]
+
     @cached_property
     def covariate(self) -> Ints:
-        return np.r_[np.arange(self.n_covariates), np.repeat(self.varying, self.basis_size)].astype(int)
+        repeated = np.repeat(np.array(self.varying, dtype=int), self._counts)
+        return np.concatenate((np.arange(self.n_covariates), repeated))
 
     @cached_property
     def function(self) -> Ints:
         """Zero for a constant part, else the number of the basis function."""
-        numbers = np.tile(np.arange(1, self.basis_size + 1), len(self.varying))
-        return np.r_[np.zeros(self.n_covariates, dtype=int), numbers]
+        numbers = (np.arange(1, count + 1) for count in self._counts)
+        return np.concatenate((np.zeros(self.n_covariates, dtype=int), *numbers))
 
     @property
     def baseline(self) -> slice:
         """The intercept's varying part."""
-        return slice(self.n_covariates, self.n_covariates + self.basis_size)
+        return slice(self.n_covariates, self.n_covariates + self.baseline_size)
 
     def functions(self, index: Floats) -> Floats:
         """The constant and the basis functions, at these index values."""
@@ -57,7 +66,7 @@ class Layout:
 
     def curves(self, coef: Floats, index: Floats) -> Floats:
         """Covariates x index values: each covariate's coefficient at each."""
-        table = np.zeros((self.n_covariates, 1 + self.basis_size))
+        table = np.zeros((self.n_covariates, 1 + self.baseline_size))
         table[self.covariate, self.function] = coef
         return table @ self.functions(index).T
 
@@ -66,4 +75,5 @@ class Layout:
     ) -> list[str]:
         names = ["Intercept", *covariates]
         labels = [] if self.basis is None else self.basis.column_labels(str(index_name), levels)
-        return names + [f"{names[covariate]}:{label}" for covariate in self.varying for label in labels]
+        pairs = zip(self.covariate[len(names) :], self.function[len(names) :], strict=True)
+        return names + [f"{names[covariate]}:{labels[function - 1]}" for covariate, function in pairs]

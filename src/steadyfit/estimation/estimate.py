@@ -8,10 +8,11 @@ from steadyfit.arrays import Floats
 from steadyfit.bases import Spline
 from steadyfit.columns.design import Design
 from steadyfit.criteria import CV, HoldoutAIC
-from steadyfit.estimation.curves import better_spline_df, flat_baseline
+from steadyfit.estimation.baseline import flat_baseline
 from steadyfit.estimation.holdout import holdout_scores
 from steadyfit.estimation.model import Model, build_model
 from steadyfit.estimation.search import Step, best_step
+from steadyfit.estimation.spline_size import choose_spline
 from steadyfit.options import Options
 from steadyfit.sample import Sample
 from steadyfit.solvers.dispatch import tolerance_of
@@ -64,9 +65,9 @@ def estimate(sample: Sample, options: Options, design: Design | None = None) -> 
     model = build_model(sample, options, design)
     if options.basis == Spline() and model.design.layout.basis is not None:
         # The pilot's own selection decides the size, so it is the same for every penalty and criterion.
-        df = better_spline_df(model, model.near)
-        options = replace(options, basis=Spline(df or model.design.layout.basis_size + 1))
-        model = build_model(sample, options) if df else replace(model, options=options)
+        options = replace(options, basis=choose_spline(model))
+        same = options.basis == Spline(model.design.layout.basis_size + 1)
+        model = replace(model, options=options) if same else build_model(sample, options)
     criterion = options.criterion
     held_out = options.tuned and isinstance(criterion, CV | HoldoutAIC)
     steps = model.walk(options.lambdas, swap=not held_out)

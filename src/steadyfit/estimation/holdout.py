@@ -8,7 +8,6 @@ from steadyfit.arrays import Floats, Ints
 from steadyfit.criteria import CV, HoldoutAIC
 from steadyfit.errors import InputError
 from steadyfit.estimation.model import Model, build_model
-from steadyfit.estimation.reweighting import leverage_weights
 from steadyfit.estimation.search import Step
 from steadyfit.estimation.setting import Setting
 from steadyfit.losses import Huber, Squared
@@ -64,13 +63,13 @@ def _predict_fold(sample: Sample, options: Options, lambdas: Floats, test: Ints)
 
 def _credence(model: Model) -> Floats | float:
     """How much each held-out row counts. An outlier would otherwise vote for the fit that it spoils most."""
-    trust, setting = model.pilot.trust, model.setting
-    if trust is None:
+    trust, guard, setting = model.pilot.trust, model.pilot.guard, model.setting
+    if trust is None or guard is None:
         return 1.0
     if not model.options.reweighted and setting.family.linear:
         # These losses already bound a large residual's pull, and a quantile needs its tail rows.
         trust = np.where(setting.distances.far, trust, 1.0)
-    return trust * leverage_weights(setting, reweighted=True)
+    return trust * guard
 
 
 def _losses(model: Model, rows: Ints, eta: Floats) -> Floats:

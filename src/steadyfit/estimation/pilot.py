@@ -4,6 +4,7 @@ They come from a pilot that depends on the loss but not on the penalty, the crit
 lambda means the same in every fit of the same data.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,9 +12,10 @@ import numpy as np
 from steadyfit.arrays import Flags, Floats
 from steadyfit.criteria import EBIC
 from steadyfit.estimation.evidence import Evidence, measure_evidence, quantile_bandwidth
-from steadyfit.estimation.reweighting import leverage_weights, reweigh, robust_start
+from steadyfit.estimation.reweighting import reweigh
 from steadyfit.estimation.search import Search, best_step
 from steadyfit.estimation.setting import Nuisance, Setting
+from steadyfit.estimation.starting import leverage_guard, robust_start
 from steadyfit.losses import Loss, Quantile, Reweighted, Squared
 from steadyfit.penalties import SCAD
 from steadyfit.robust.scale import median, tie_proof_scale
@@ -29,7 +31,9 @@ class Pilot:
     nuisance: Nuisance
     theta: Floats  # In the response's units.
     support: Flags
-    trust: Floats | None = None  # From the default estimator, for every robust loss.
+    # The default estimator's weights from residuals and from covariates, known for every robust loss.
+    trust: Floats | None = None
+    guard: Floats | None = None
     settled: bool = True
 
     @property
@@ -106,13 +110,16 @@ def _refit(setting: Setting, pilot: Pilot, tolerance: float = TOLERANCE) -> Pilo
 
 
 def _reweighted(setting: Setting, leverage: bool, penalized: bool) -> Pilot:
-    def weighed(theta: Floats, support: Flags, core: Flags | None = None) -> Pilot:
-        nuisance = reweigh(setting, theta, support, leverage, core)
-        return Pilot(nuisance, theta, support, nuisance.trust)
+    start, start_support, core = robust_start(setting)
+    guard = leverage_guard(setting, start, start_support, core)
 
-    pilot = weighed(*robust_start(setting))
+    def weighed(theta: Floats, support: Flags, core: Flags | None = None) -> Pilot:
+        nuisance = reweigh(setting, theta, support, guard if leverage else None, core)
+        return Pilot(nuisance, theta, support, nuisance.trust, guard)
+
+    pilot = weighed(start, start_support, core)
     if not penalized:
-        steps = [_refit] * 4
+        steps: list[Callable[[Setting, Pilot], Pilot]] = [_refit] * 4
         pilot = replace(pilot, support=np.ones_like(pilot.support))
     elif pilot.support.all():
         steps = [_refit, _select, _refit]
@@ -178,5 +185,5 @@ def _moments(setting: Setting, loss: Loss, leverage: bool, theta: Floats) -> Nui
         # A correlated equation in a step function has no exact root.
         loss = loss.smoothed(0.5 * quantile_bandwidth(state.residual, loss.tau))
     return Nuisance(
-        loss, scale, correlation, precision, leverage_weights(setting, False) if leverage else None
+        loss, scale, correlation, precision, setting.distances.mallows() if leverage else None
     )

@@ -1,88 +1,25 @@
-"""The default estimator's two steps: a start that outliers cannot move, and weights from a fit's residuals."""
+"""The default estimator's second step: row weights, scale and correlation from a fit's residuals."""
 
 import numpy as np
 
 from steadyfit.arrays import Flags, Floats
 from steadyfit.columns.scaling import standardize
 from steadyfit.estimation.setting import Nuisance, Setting
-from steadyfit.losses import Huber, Squared
-from steadyfit.penalties import Lasso
+from steadyfit.losses import Squared
 from steadyfit.robust import trust as rules
-from steadyfit.robust.distance import robust_distances, thinned
-from steadyfit.robust.scale import median, trimmed_scale
-from steadyfit.robust.start import central_rows, held_out_residuals, trimmed_fit
-from steadyfit.solvers.path import null_solution, solve_path, solve_unpenalized
-from steadyfit.solvers.problem import Problem
+from steadyfit.robust.distance import thinned
+from steadyfit.robust.scale import trimmed_scale
+from steadyfit.robust.start import held_out_residuals
 
-_FEW_COLUMNS = 7
 _SCALE_ROWS = 3000
-_MOST_START_COLUMNS = 120
 
 
-def robust_start(setting: Setting) -> tuple[Floats, Flags, Flags]:
-    """Coefficients in the response's units, the groups that they use, and the rows that they rest on.
-
-    Outliers hide best among many columns. So a model of the few strongest comes first, and the rows that it
-    rejects have no say in the larger one.
-    """
-    (n_rows, width), groups, linear = setting.matrix.shape, setting.groups, setting.family.linear
-    room = max(min(n_rows // (5 if linear else 10), _MOST_START_COLUMNS), min(8, n_rows // 3))
-    first_room = int(groups.sizes[groups.factors == 0].sum()) + max(_FEW_COLUMNS, int(groups.sizes.max()))
-    core = central_rows(setting.distances, min(width, room))
-    for size in [first_room, room] if linear and 1.5 * first_room < min(width, room) else [room]:
-        support, squared = np.ones(len(groups.factors), dtype=bool), setting.distances.squared
-        if width > size and groups.factors.any():
-            support = _screen(setting, size, core)
-        if not linear:
-            return solve_unpenalized(_central_problem(setting, 1.0, core), support, tolerance=1e-4).theta, support, core
-        columns = groups.spread(support)
-        if width > 2 * size and size == first_room:
-            # Rows that are strange only in the few columns that matter are lost in a distance over all.
-            close = robust_distances(setting.matrix, np.flatnonzero(columns[: setting.n_covariates])[1:], setting.row_key)
-            squared, core = close.squared, _if_enough(core & close.within(0.995) & ~close.extreme(), core)
-        theta, matrix = np.zeros(width), setting.matrix if support.all() else setting.matrix[:, columns]
-        theta[columns] = trimmed_fit(matrix, setting.y, core, squared, setting.floor)
-        if size < room:
-            sizes = np.abs(setting.y - matrix @ theta[columns])
-            core = _if_enough(core & (sizes < rules.NONE * trimmed_scale(sizes[core], size, setting.floor)), core)
-    return theta, support, core
-
-
-def _if_enough(fewer: Flags, rows: Flags) -> Flags:
-    return fewer if fewer.mean() >= 0.5 else rows
-
-
-def _central_problem(setting: Setting, scale: float, core: Flags) -> Problem:
-    """Huber's loss on the central rows, where its influence is bounded."""
-    weights = np.where(core, 1.0, 1e-4 / np.maximum(setting.distances.squared, 1.0))
-    problem = setting.problem(setting.independent(Huber(), scale, setting.times_weights(weights)))
-    rows = thinned(setting.row_key, max(_SCALE_ROWS, 10 * setting.matrix.shape[1]))
-    return problem if isinstance(rows, slice) else problem.on_rows(rows)
-
-
-def _screen(setting: Setting, room: int, core: Flags) -> Flags:
-    """The first groups to enter a Huber lasso path, up to about `room` columns."""
-    groups, scale = setting.groups, 1.0
-    if setting.family.linear:
-        scale = 0.5 * trimmed_scale(setting.y - median(setting.y), 1, setting.floor)
-    problem = _central_problem(setting, scale, core)
-    null = null_solution(problem, Lasso(), tolerance=0.01)
-    support, lambdas = groups.factors == 0, null.lam * 0.72 ** np.arange(1, 30)
-    for solution in solve_path(problem, Lasso(), lambdas, null, 1e-3 * null.lam):
-        entered = groups.support(solution.theta)
-        if groups.sizes[entered].sum() > room:
-            by_size = np.argsort(-np.where(support, np.inf, groups.norms(solution.theta)), kind="stable")
-            support[by_size[np.cumsum(groups.sizes[by_size]) <= room]] = True
-            break
-        support = entered
-    return support
-
-
-def reweigh(setting: Setting, theta: Floats, support: Flags, leverage: bool, core: Flags | None) -> Nuisance:
+def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | None, core: Flags | None) -> Nuisance:
     """The equation's weights, scale and correlation, from the fit `theta`. A start passes its `core` rows."""
     eta, n_fitted = setting.matrix @ theta, int(setting.groups.sizes[support].sum())
     family, clusters = setting.family, setting.clusters
-    weights, scale, slope_share, subject_weight = setting.weights, 1.0, 1.0, 1.0
+    weights, scale, slope_share = setting.weights, 1.0, 1.0
+    subject_weight: Floats | float = 1.0
     if family.linear:
         judged, local = _judged_residuals(setting, eta, support, core)
         # A start has not seen the rows outside its core, so their own residuals overstate the noise.
@@ -114,18 +51,11 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, leverage: bool, cor
         subject_weight, share = rules.subject_weights(
             standardized, correlation.precision(clusters, None, trust), trust
         )
-        weights, slope_share = setting.times_weights(subject_weight), slope_share * share
-    if leverage:
-        kept = kept * leverage_weights(setting, reweighted=True)
+        weights, slope_share = setting.times_weights(np.asarray(subject_weight)), slope_share * share
+    if guard is not None:
+        kept = kept * guard
     precision = correlation.precision(clusters, weights, kept)
     return Nuisance(Squared(), scale, correlation, precision, None, trust, subject_weight, slope_share)
-
-
-def leverage_weights(setting: Setting, reweighted: bool) -> Floats:
-    if not reweighted:
-        return setting.distances.mallows()
-    # A binary residual says little about its row, so there the covariates must do more of the guarding.
-    return setting.distances.mild() ** (2 if setting.family.response == "binary" else 1)
 
 
 def _judged_residuals(setting: Setting, eta: Floats, support: Flags, core: Flags | None) -> tuple[Floats, Floats]:

@@ -21,15 +21,18 @@ class InformationScorer:
         self.problem, self.evidence, groups = problem, evidence, problem.groups
         charges = criterion.charges(groups.sizes, evidence.n_rows, groups.n_penalized)
         self.charges = charges * evidence.excess * (groups.factors > 0)
-        self._children = np.flatnonzero(parents != np.arange(len(parents)) if criterion.curve_includes_level else [])
+        self._children = np.flatnonzero(parents != np.arange(len(parents)))
         self._parents = parents[self._children]
         self._previous: State | None = None
         self._deviance = 0.0
 
-    def _charge(self, support: Flags) -> float:
-        charged = support.copy()
-        charged[self._parents[support[self._children]]] = False
-        return float(self.charges @ charged)
+    def _charge(self, theta: Floats, support: Flags) -> float:
+        """A constant part that is in only because its term varies costs no more than it gains."""
+        charges = self.charges * support
+        if len(levels := self._parents[support[self._children]]):
+            gains = self.problem.equation.n * self.problem.groups.norms(theta)[levels] ** 2 * self.evidence.information[levels]
+            charges[levels] = np.minimum(charges[levels], gains / self.evidence.dispersion)
+        return float(charges.sum())
 
     def score(self, solution: Solution) -> float:
         equation, groups, evidence = self.problem.equation, self.problem.groups, self.evidence
@@ -40,12 +43,12 @@ class InformationScorer:
         if equation.quadratic and state.objective is not None:
             # The scale is profiled out. Each column then costs more as the residual degrees of freedom run out.
             variance = max(2 * state.objective, evidence.least_variance)
-            return float(evidence.n_rows * np.log(variance) - self._charge(support) * np.log1p(-share) / share)
+            return float(evidence.n_rows * np.log(variance) - self._charge(solution.theta, support) * np.log1p(-share) / share)
         # Differences of deviance at a fixed scale: an outlier adds the same to every model, and drops out.
         if self._previous is not None:
             self._deviance += 2 * equation.n * equation.rise(self._previous, state) / evidence.dispersion
         self._previous = state
-        return self._deviance + self._charge(support)
+        return self._deviance + self._charge(solution.theta, support)
 
 
 @dataclass(frozen=True, eq=False)

@@ -65,6 +65,7 @@ class Search:
             shared = np.may_share_memory(problem.matrix, rows.matrix)
             matrix = np.divide(problem.matrix, column_scale, out=None if shared else problem.matrix)
             problem, near = replace(problem, matrix=matrix).with_factors(factors), near * column_scale
+            evidence = replace(evidence, information=np.ones(len(factors)))
         problem = adapted(problem, penalty, None if problem.equation.loss.convex else near)
         return cls(rows, problem, column_scale, penalty, evidence, near, parents, refit, solver, seed)
 

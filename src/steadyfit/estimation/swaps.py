@@ -69,7 +69,7 @@ def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: Informat
             gram = left + freed[columns] @ loadings[part].T[columns].mT
             solved = pulls[columns] / gram[:, 0] if gram.shape[1] == 1 else np.linalg.solve(gram, pulls[columns, None])[..., 0]
             gains[members] = np.vecdot(pulls[columns], solved) / unit
-        changes = np.where(support, np.inf, judge.charges - gains - is_child * gains[parents])
+        changes = np.where(support, np.inf, judge.charges - gains + is_child * np.minimum(judge.charges - gains, 0)[parents])
         change = changes.min() + theta[part] @ stiffness @ theta[part] / unit - judge.charges[leaver]
         if change < best_change:
             best, best_change = support.copy(), change

@@ -6,7 +6,6 @@ import numpy as np
 
 from steadyfit.arrays import Flags, Floats
 from steadyfit.estimation.estimate import Estimate
-from steadyfit.estimation.reweighting import leverage_weights
 from steadyfit.losses import Huber, Quantile
 from steadyfit.robust import trust as rules
 from steadyfit.robust.scale import median, trimmed_scale
@@ -47,6 +46,7 @@ def judge_rows(estimate: Estimate) -> RowVerdicts:
         loss = Huber(1.0) if isinstance(options.loss, Quantile) else options.loss
         size = np.maximum(np.abs(standardized), 1e-12)
         trust, weight = rules.trust_of(sizes), loss.score(size) / size
-    leverage = leverage_weights(setting, options.reweighted) if options.leverage else np.ones(len(y))
+    leverage = model.pilot.guard if options.reweighted and options.leverage else nuisance.leverage
+    leverage = np.ones(len(y)) if leverage is None else leverage
     outlier, distance = trust < rules.OUTLIER_TRUST, np.sqrt(setting.distances.squared)
     return RowVerdicts(fitted, y - fitted, weight, leverage, outlier, standardized, distance)

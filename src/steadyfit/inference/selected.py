@@ -4,7 +4,7 @@ import numpy as np
 
 from steadyfit.arrays import Flags, Floats
 from steadyfit.equation import State
-from steadyfit.estimation.curves import baseline_constraint
+from steadyfit.estimation.baseline import baseline_constraint
 from steadyfit.estimation.estimate import Estimate
 from steadyfit.estimation.evidence import dispersion_of, expected_slopes
 from steadyfit.estimation.model import Model

@@ -51,17 +51,20 @@ def _check_layout(record: Record) -> None:
     if layout.basis is not None:
         require(_is_usable(layout.basis, encoding), "model.layout.basis")
     _check_positions(np.array(layout.varying, dtype=int), len(covariates), "model.layout.varying")
-    count = len(covariates) + len(layout.varying) * layout.basis_size
+    require(layout.varying[:1] == (() if layout.basis is None else (0,)), "model.layout.varying")
+    count = len(covariates) + layout.baseline_size + len(layout.varying[1:]) * layout.basis_size
     require(len(record.names) == count and record.names[: len(covariates)] == covariates, "model.names")
 
 
 def _is_usable(basis: LearnedBasis, encoding: Encoding) -> bool:
-    points = np.array([basis.low, *basis.knots, basis.high])
+    points = np.array([basis.low, *sorted(basis.knots + basis.baseline_knots), basis.high])
+    if list(basis.knots) != sorted(basis.knots) or (basis.baseline_knots and basis.degree != 3):
+        return False
     if not (np.isfinite([*points, basis.origin, *basis.means]).all() and (np.diff(points) > 0).all()):
         return False
-    if basis.size < 1 or len(basis.means) != (0 if basis.kind == "taylor" else basis.size):
+    if basis.size < 1 or len(basis.means) != (0 if basis.kind == "taylor" else basis.baseline_size):
         return False
-    if basis.knots and basis.kind != "spline":
+    if len(points) > 2 and basis.kind != "spline":
         return False
     if encoding.index_kind == "level":
         last = len(encoding.to_dict()["index_levels"]) - 1
