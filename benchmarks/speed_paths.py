@@ -65,4 +65,5 @@ def _checks(problem: Problem, lambdas: Floats) -> list[Check]:
     if problem.penalty == "lasso":
         return [kkt]
     # Two right solvers can reach different local minima, so these compare on the path's average.
-    return [kkt, no_worse("mean objective", lambda path: objectives(path).mean(), slack=1e-3)]
+    # At the largest lambda the empty model is on a knife edge, and rounding decides whether a solver leaves it.
+    return [kkt, no_worse("mean objective", lambda path: objectives(path)[1:].mean(), slack=1e-3)]

@@ -37,7 +37,7 @@ def million_rows(setup: Setup) -> list[Row]:
         return [time_row, Row(f"{job}: peak memory", verdict="measured only on Linux")]
     design = 8 * SUBJECTS * VISITS * COLUMNS
     memory_row = Row(
-        job=f"{job}: peak memory, with the data frame",
+        job=f"{job}: peak memory beyond the data frame",
         ours=f"{whole['peak'] / 1e6:.0f} MB",
         against=f"design matrix {design / 1e6:.0f} MB",
         ratio=f"{whole['peak'] / design:.2f}x",
@@ -58,12 +58,12 @@ def _memory(field: str) -> int:
 
 
 def _measure(subjects: int, repeats: int) -> dict[str, float]:
-    """The peak is over that of the idle interpreter, with its libraries and kernels loaded."""
+    """The peak is what the fit adds to an interpreter that holds the libraries and the user's frame."""
     options = {"subject": "subject", "progress": False}
     sf.fit("y ~ .", repeated_visits(2_000, VISITS, COLUMNS).frame(), **options)
-    idle = _memory("VmRSS")
     data = repeated_visits(subjects, VISITS, COLUMNS)
     frame = data.frame()
+    idle = _memory("VmRSS")
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()

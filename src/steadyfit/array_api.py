@@ -21,6 +21,7 @@ from steadyfit.losses import Loss, Reweighted, Squared, as_loss
 from steadyfit.memory import require_memory
 from steadyfit.options import as_lambdas, as_solver, check_loss
 from steadyfit.penalties import Lasso, Penalty, as_penalty
+from steadyfit.robust.scale import median
 from steadyfit.solvers.anneal import Anneal
 from steadyfit.solvers.dispatch import solutions, tolerance_of
 from steadyfit.solvers.path import adapted, null_solution
@@ -107,7 +108,7 @@ def path(
 
     precision = Precision(Clusters.of(len(y)), weights)
     problem = Problem(matrix, blocks, Equation(y, the_loss, precision, len(y), the_family))
-    shift, near = float(np.median(y)) if the_family.linear else 0.0, None
+    shift, near = float(median(y)) if the_family.linear else 0.0, None
     if scale is not None:
         require_between("scale", scale, 0)
     if not the_family.linear:

@@ -107,7 +107,7 @@ class Equation:
         """Matrices L and R, shaped like `matrix`, such that L'R / n is the negative Jacobian."""
         if state.spread is not None:
             matrix = matrix * state.spread[:, None]
-        return self.precision.solve(matrix), matrix * slopes[:, None]
+        return self.precision.solve(matrix), matrix if (slopes == 1).all() else matrix * slopes[:, None]
 
     def jacobian(self, state: State, matrix: Floats, slopes: Floats | None = None) -> Floats:
         left, right = self.jacobian_factors(state, matrix, self.slopes(state) if slopes is None else slopes)

@@ -13,7 +13,7 @@ from steadyfit.compiled import kernel
 from steadyfit.correlations.clusters import Clusters
 
 _ALL = slice(None)
-_CHUNK_VALUES = 1 << 20
+_CHUNK_VALUES = 1 << 17
 
 
 class Precision:
@@ -53,8 +53,8 @@ class Precision:
         """The whitened cross-products of the columns of `matrix`, followed by the column `extra`."""
         width = matrix.shape[1]
         gram = np.zeros((width + 1, width + 1))
-        extra = self.whiten(extra)
-        for rows in self.clusters.chunks(max(_CHUNK_VALUES // width, 2048)):
+        extra, plain = self.whiten(extra), self.diagonal and self.weights is None
+        for rows in [_ALL] if plain else self.clusters.chunks(max(_CHUNK_VALUES // width, 10 * width) | 1):
             white = self.whiten(matrix[rows], rows)
             gram[:width, :width] += white.T @ white
             gram[width, :width] += extra[rows] @ white
@@ -80,12 +80,15 @@ class SerialPrecision(Precision):
         self, clusters: Clusters, weights: Floats | None, trust: Floats, shared: float, decay: Floats
     ) -> None:
         super().__init__(clusters, weights)
-        self._trust, self._decay = trust, decay
+        self._trust = trust
         self._gain, self._root = _filter_gains(decay, trust, shared)
+        self._recall, self._carry = decay * self._root, decay * (1 - self._gain)
 
     def _decorrelate(self, values: Floats, rows: slice, transpose: bool) -> Floats:
         columns = np.ascontiguousarray(values.T).reshape(-1, len(values))
-        filtered = _filter(columns, self._decay[rows], self._gain[rows], self._root[rows], transpose)
+        # The transpose is the same recursion, run backwards with its two gains exchanged.
+        out, into = (self._gain, self._recall) if transpose else (self._recall, self._gain)
+        filtered = _filter(columns, self._root[rows], out[rows], into[rows], self._carry[rows], transpose)
         return filtered.T.reshape(values.shape)
 
     @property
@@ -142,17 +145,17 @@ def _filter_gains(decay: Floats, trust: Floats, shared: float) -> tuple[Floats, 
 
 
 @kernel
-def _filter(columns: Floats, decay: Floats, gain: Floats, root: Floats, transpose: bool) -> Floats:
-    filtered = np.empty(columns.shape)
-    for j in range(columns.shape[0]):
-        state = 0.0
-        if transpose:
-            for i in range(len(decay) - 1, -1, -1):
-                scaled = root[i] * columns[j, i]
-                filtered[j, i] = scaled - gain[i] * state
-                state = decay[i] * (state + filtered[j, i])
-        else:
-            for i in range(len(decay)):
-                filtered[j, i] = root[i] * (columns[j, i] - decay[i] * state)
-                state = decay[i] * (1.0 - gain[i]) * state + gain[i] * columns[j, i]
+def _filter(columns: Floats, root: Floats, out: Floats, into: Floats, carry: Floats, backwards: bool) -> Floats:
+    filtered, last = np.empty(columns.shape), len(columns) - 1
+    for first in range(0, last + 1, 3):
+        # Each step waits for the one before, so three columns run side by side in the time of one.
+        second, third = min(first + 1, last), min(first + 2, last)
+        a = b = c = 0.0
+        for count in range(len(root)):
+            i = np.uintp(len(root) - 1 - count if backwards else count)
+            x, y, z, scale, recall = columns[first, i], columns[second, i], columns[third, i], root[i], out[i]
+            gain, decay = into[i], carry[i]
+            filtered[first, i], a = scale * x - recall * a, decay * a + gain * x
+            filtered[second, i], b = scale * y - recall * b, decay * b + gain * y
+            filtered[third, i], c = scale * z - recall * c, decay * c + gain * z
     return filtered

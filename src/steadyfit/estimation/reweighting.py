@@ -3,12 +3,10 @@
 import numpy as np
 
 from steadyfit.arrays import Flags, Floats
-from steadyfit.columns.scaling import standardize
 from steadyfit.estimation.setting import Nuisance, Setting
 from steadyfit.losses import Squared
 from steadyfit.robust import trust as rules
-from steadyfit.robust.distance import thinned
-from steadyfit.robust.scale import trimmed_scale
+from steadyfit.robust.scale import center_and_spread, trimmed_scale
 from steadyfit.robust.start import held_out_residuals
 
 _SCALE_ROWS = 3000
@@ -47,7 +45,7 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | Non
         slope_share = max(1 - rules.lost_slope(sizes).sum() / max(trust.sum(), 1.0), 0.5)
 
     correlation = setting.correlation(standardized, np.minimum(trust, kept))
-    if family.linear and not clusters.all_single:
+    if family.linear and correlation.n_parameters and not clusters.all_single:
         subject_weight, share = rules.subject_weights(
             standardized, correlation.precision(clusters, None, trust), trust
         )
@@ -69,20 +67,20 @@ def _judged_residuals(setting: Setting, eta: Floats, support: Flags, core: Flags
     sizes = np.abs(residuals) / scale
     local = _local_scale(setting, eta, sizes, ~outside) if scale > setting.floor else np.ones(len(eta))
     if outside.any():
-        rows = thinned(setting.row_key, max(20_000, 20 * n_fitted))
+        rows = setting.some_rows(max(20_000, 20 * n_fitted))
         if not isinstance(rows, slice):
             rows = np.union1d(rows, np.flatnonzero(outside))
-        matrix, trust = setting.matrix[:, columns][rows], rules.trust_of(sizes / local)[rows]
+        matrix, trust = setting.part(rows, columns), rules.trust_of(sizes[rows] / local[rows])
         residuals[outside] = scale * held_out_residuals(matrix, setting.y[rows] / scale, trust, outside[rows], sizes[rows])
     return residuals, scale * local
 
 
 def _local_scale(setting: Setting, eta: Floats, sizes: Floats, usable: Flags) -> Floats:
     """Each row's scale over the common one. Never below one: it is there to spare rows, not to convict them."""
-    extra = np.array([eta, *setting.others]).T
-    standardize(extra, extra, None, robust=True)
+    rows, extra = setting.some_rows(_SCALE_ROWS), np.array([eta, *setting.others]).T
+    center, spread = center_and_spread(extra[rows])
+    extra = (extra - center) / np.where(spread > 0, spread, np.inf)
     covariates = setting.matrix[:, 1 : setting.n_covariates]
-    rows = thinned(setting.row_key, _SCALE_ROWS)
     features = rules.scale_features(np.hstack((extra[rows], covariates[rows])))
     chosen, coefficients = rules.learn_local_scale(sizes[rows], features, usable[rows])
     logs = np.full(len(eta), coefficients[0])

@@ -12,7 +12,7 @@ from steadyfit.correlations.structures import STRUCTURES, Correlation, best_stru
 from steadyfit.equation import Equation
 from steadyfit.families import Family
 from steadyfit.losses import Loss
-from steadyfit.robust.distance import Distances, robust_distances
+from steadyfit.robust.distance import Distances, evenly_spaced, robust_distances
 from steadyfit.robust.scale import center_and_spread
 from steadyfit.solvers.problem import Groups, Problem
 
@@ -54,15 +54,24 @@ class Setting:
         return 1e-7 * (float(center_and_spread(self.y[:, None])[1][0]) or 1.0)
 
     @cached_property
-    def row_key(self) -> Floats:
-        """A number for each row that depends on its values alone, not on its place or on units."""
-        if self.family.linear:
-            return self.y + self.floor * self.matrix[:, min(1, self.matrix.shape[1] - 1)].clip(-9, 9)
-        return self.y + 1e-3 * (self.matrix[:, :8] @ np.sqrt(np.arange(2.0, 10)[: self.matrix.shape[1]]))
+    def _rows_by_value(self) -> Ints:
+        """Sorted by the response, and within its ties by the covariates."""
+        first = self.matrix[:, :8]
+        tie_breaker = np.arctan(first @ np.sqrt(np.arange(2.0, 2 + first.shape[1])) / 10)
+        return np.argsort(self.y + (self.floor if self.family.linear else 0.1) * tie_breaker)
+
+    def some_rows(self, count: int) -> Ints | slice:
+        """A spread of rows that depends on neither their order nor their units."""
+        return evenly_spaced(self._rows_by_value, count) if len(self.y) > count else slice(None)
+
+    def part(self, rows: Ints | slice, columns: Flags) -> Floats:
+        if isinstance(rows, slice):
+            return self.matrix if columns.all() else self.matrix.T[columns].T
+        return self.matrix.T[np.ix_(columns, rows)].T
 
     @cached_property
     def distances(self) -> Distances:
-        return robust_distances(self.covariates, self.measured, self.row_key)
+        return robust_distances(self.covariates, self.measured, self.some_rows)
 
     @cached_property
     def parents(self) -> Ints:

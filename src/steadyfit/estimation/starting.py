@@ -8,13 +8,14 @@ from steadyfit.estimation.setting import Setting
 from steadyfit.losses import Huber
 from steadyfit.penalties import Lasso
 from steadyfit.robust import trust as rules
-from steadyfit.robust.distance import chi2_quantile, robust_distances, thinned
+from steadyfit.robust.distance import chi2_quantile, robust_distances
 from steadyfit.robust.scale import median, taper, trimmed_scale
 from steadyfit.robust.start import central_rows, trimmed_fit
 from steadyfit.solvers.path import null_solution, solve_path, solve_unpenalized
 from steadyfit.solvers.problem import Problem
 
 _FEW_COLUMNS = 7
+_START_ROWS = 2000
 _SCREEN_ROWS = 3000
 _MOST_START_COLUMNS = 120
 
@@ -38,12 +39,13 @@ def robust_start(setting: Setting) -> tuple[Floats, Flags, Flags]:
         columns = groups.spread(support)
         if width > 2 * size and size == first_room:
             # Rows that are strange only in the few columns that matter are lost in a distance over all.
-            close = robust_distances(setting.matrix, np.flatnonzero(columns[: setting.n_covariates])[1:], setting.row_key)
+            close = robust_distances(setting.matrix, np.flatnonzero(columns[: setting.n_covariates])[1:], setting.some_rows)
             squared, core = close.squared, _if_enough(core & close.within(0.995) & ~close.extreme(), core)
-        theta, matrix = np.zeros(width), setting.matrix if support.all() else setting.matrix[:, columns]
-        theta[columns] = trimmed_fit(matrix, setting.y, core, squared, setting.floor)
+        theta, rows = np.zeros(width), setting.some_rows(max(_START_ROWS, 10 * int(columns.sum())))
+        matrix = setting.part(rows, columns)
+        theta[columns] = trimmed_fit(matrix, setting.y[rows], core[rows], squared[rows], setting.floor)
         if size < room:
-            sizes = np.abs(setting.y - matrix @ theta[columns])
+            sizes = np.abs(setting.y - setting.matrix @ theta)
             core = _if_enough(core & (sizes < rules.NONE * trimmed_scale(sizes[core], size, setting.floor)), core)
     return theta, support, core
 
@@ -59,7 +61,7 @@ def _central_problem(setting: Setting, scale: float, core: Flags) -> Problem:
 
 def _huber_problem(setting: Setting, scale: float, weights: Floats) -> Problem:
     problem = setting.problem(setting.independent(Huber(), scale, setting.times_weights(weights)))
-    rows = thinned(setting.row_key, max(_SCREEN_ROWS, 10 * setting.matrix.shape[1]))
+    rows = setting.some_rows(max(_SCREEN_ROWS, 10 * setting.matrix.shape[1]))
     return problem if isinstance(rows, slice) else problem.on_rows(rows)
 
 

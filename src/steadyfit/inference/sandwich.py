@@ -6,6 +6,7 @@ from scipy import special
 from steadyfit.arrays import Floats
 from steadyfit.equation import Equation, State
 
+_CHUNK_VALUES = 1 << 21
 _MOST_TERMS = 40
 _HIGHEST_LEVERAGE = 0.9999
 
@@ -26,7 +27,7 @@ class Sandwich:
         self._inverse = np.linalg.inv(nudged)
         self._left = (self._inverse @ left.T).T
         self._share = slope_share
-        moves = self.clusters.weighted_totals(matrix, state.score) @ self._inverse.T / slope_share
+        moves = (self._inverse / slope_share @ self.clusters.weighted_totals(matrix, state.score).T).T
         corrected, self.deletions = self._inflate(moves)
         self.plain, self.corrected = moves.T @ moves, corrected.T @ corrected
 
@@ -40,10 +41,12 @@ class Sandwich:
         if clusters.all_single:
             leverage = np.einsum("ij,ij->i", self._left, self._right).clip(0, _HIGHEST_LEVERAGE)[:, None]
             return moves / np.sqrt(1 - leverage), moves / (1 - leverage)
-        halves, wholes, term, coefficient = moves.copy(), moves.copy(), moves, 1.0
+        halves, wholes, term, coefficient = moves.copy("K"), moves.copy("K"), moves, 1.0
         first = previous = self._size(moves)
         for power in range(1, _MOST_TERMS + 1):
-            along = np.einsum("ij,ij->i", self._right, clusters.spread(term))
+            along = np.zeros(clusters.n_rows)
+            for column, move in zip(self._right.T, term.T, strict=True):
+                along += column * clusters.spread(move)
             term = clusters.weighted_totals(self._left, along)
             size = self._size(term)
             if not size < 4 * previous:  # A non-symmetric bread can make the series diverge.
@@ -52,7 +55,7 @@ class Sandwich:
             halves += coefficient * term
             wholes += term
             previous = min(previous, size)
-            if size < 1e-7 * first:
+            if size < 1e-6 * first:
                 break
         return halves, wholes
 
@@ -63,15 +66,18 @@ class Sandwich:
         return np.abs(np.vecdot(self.deletions @ self.bread, self.deletions)) / (len(self.bread) * dispersion)
 
     def _sides(self, contrasts: Floats) -> tuple[Floats, Floats]:
-        return self._left @ contrasts.T, self._right @ (self._inverse @ contrasts.T)
+        return (contrasts @ self._left.T).T, (contrasts @ self._inverse.T @ self._right.T).T
 
     def _residual_share(self) -> float:
         return max(1 - len(self.bread) / len(self._left), 0.0)
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Satterthwaite's, for each row of `contrasts`: about the number of subjects that carry its variance."""
-        parts = self.clusters.total(np.multiply(*self._sides(contrasts)))
-        effective = parts.sum(axis=0) ** 2 / np.maximum((parts**2).sum(axis=0), 1e-300)
+        effective, step = np.empty(len(contrasts)), max(_CHUNK_VALUES // len(self._left), 1)
+        for start in range(0, len(contrasts), step):
+            left, right = self._sides(contrasts[start : start + step])
+            parts = self.clusters.weighted_totals(np.multiply(left, right, out=left), np.ones(len(left))).T
+            effective[start : start + step] = parts.sum(axis=1) ** 2 / np.maximum(np.vecdot(parts, parts), 1e-300)
         return np.maximum(effective * self._residual_share() - 1, 1.0)
 
     def model_variances(self, contrasts: Floats, dispersion: float) -> Floats:
@@ -90,11 +96,7 @@ class Sandwich:
         contrasts = (axes / np.sqrt(variances)).T @ contrasts
         left, right = self._sides(contrasts)
         traces = self.clusters.total(np.vecdot(left, right))
-        squares = traces @ traces
-        if not self.clusters.all_single:
-            squares = sum(
-                float((self.clusters.weighted_totals(left, column.copy()) ** 2).sum()) for column in right.T
-            )
+        squares = sum(float((self.clusters.weighted_totals(left, column) ** 2).sum()) for column in right.T)
         freedom = count * (count + 1) / (traces @ traces + squares) * self._residual_share() - 1
         residual_df, gap = freedom - count + 1, contrasts @ theta
         if residual_df < 1:

@@ -1,5 +1,6 @@
 """How outlying each row is in the covariates. Deterministic, and independent of units and of row order."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,7 @@ from steadyfit.robust.scale import center_and_spread, mad, median
 
 # Centres and scatter are learned from at most this many rows, or 20 for each column if that is more.
 _LEARNING_ROWS = 3000
-_CHUNK_VALUES = 1 << 19
+_CHUNK_VALUES = 1 << 17
 _MOST_FULL_COLUMNS = 400
 
 
@@ -19,11 +20,15 @@ def chi2_quantile(df: Any, share: float) -> Any:
     return special.chdtri(df, 1 - share)
 
 
-def thinned(key: Floats, count: int) -> Ints | slice:
-    """About `count` rows, evenly spaced in the order of `key`, so that the rows' own order plays no part."""
-    if len(key) <= 1.5 * count:
+def evenly_spaced(order: Ints, count: int) -> Ints | slice:
+    """About `count` rows from along `order`. If that sorts them by value, their own order plays no part."""
+    if len(order) <= 1.5 * count:
         return slice(None)
-    return np.sort(np.argsort(key)[np.linspace(0, len(key) - 1, 2 * count + 1).astype(int)[1::2]])
+    return np.sort(order[np.linspace(0, len(order) - 1, 2 * count + 1).astype(int)[1::2]])
+
+
+def thinned(key: Floats, count: int) -> Ints | slice:
+    return evenly_spaced(np.argsort(key), count)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,9 +74,9 @@ class Distances:
         return np.minimum(fading, allowance / np.maximum(self.squared, 1e-300)).clip(max=1.0)
 
 
-def robust_distances(x: Floats, candidates: Ints, key: Floats) -> Distances:
-    """Distances in the continuous ones among the `candidates` columns. `key` orders rows for thinning."""
-    learning = x[thinned(key, max(_LEARNING_ROWS, 20 * len(candidates)))][:, candidates]
+def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Ints | slice]) -> Distances:
+    """Distances in the continuous ones among the `candidates` columns."""
+    learning = x[some_rows(max(_LEARNING_ROWS, 20 * len(candidates)))][:, candidates]
     ordered = np.sort(learning, axis=0)
     quartiles = ordered[[len(ordered) // 4, len(ordered) // 2, (3 * len(ordered) - 1) // 4]]
     # A dummy, or a column that is mostly one value, would make the scatter of half the rows singular.

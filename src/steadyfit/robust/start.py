@@ -6,7 +6,6 @@ from steadyfit.arrays import Flags, Floats
 from steadyfit.robust.distance import Distances, thinned
 from steadyfit.robust.scale import median, taper, trimmed_scale
 
-_START_ROWS = 2000
 # The benefit of the doubt ends at this variance: a row far enough out could otherwise claim anything.
 _MOST_DOUBT = 15.0
 _MOST_PEERS = 200
@@ -44,8 +43,6 @@ def trimmed_fit(matrix: Floats, y: Floats, core: Flags, squared: Floats, floor: 
     `squared` holds the rows' distances in the covariates.
     """
     width = matrix.shape[1]
-    rows = thinned(y, max(_START_ROWS, 10 * width))
-    matrix, y, core, squared = np.asfortranarray(matrix[rows]), y[rows], core[rows], squared[rows]
     kept = min(int(core.sum()), (int(core.sum()) + width) // 2 + 1)
     trace = trace_weights(matrix, np.zeros(len(y)))
 

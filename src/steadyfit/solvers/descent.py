@@ -109,7 +109,8 @@ def sweep(
                 total += abs(columns[j, k])
             stiffness[g] = max(stiffness[g], total)
     violation = np.inf
-    for _ in range(most_sweeps):
+    for count in range(most_sweeps):
+        overshoot = min(0.06 * count, 0.7)
         for g in range(len(factors)):
             start, stop, level = starts[g], starts[g + 1], lam * factors[g]
             size = _norm(theta, start, stop)
@@ -118,7 +119,13 @@ def sweep(
             for j in range(start, stop):
                 target[j] = theta[j] + gradient[j] / stiffness[g]
             reach = _norm(target, start, stop)
-            shrink = _downhill(size, reach, stiffness[g], level, table) / reach if reach > 0 else 0.0
+            new_size = _downhill(size, reach, stiffness[g], level, table)
+            if stop - start == 1 and new_size > 0 and target[start] * theta[start] > 0:
+                # Over-relaxation: on one piece of the penalty, a step short of twice the best still descends.
+                further = new_size + overshoot * (new_size - size)
+                if further > 0 and _piece(further, level, table) == _piece(size, level, table):
+                    new_size = further
+            shrink = new_size / reach if reach > 0 else 0.0
             for j in range(start, stop):
                 change = shrink * target[j] - theta[j]
                 theta[j] = shrink * target[j]

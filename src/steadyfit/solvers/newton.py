@@ -5,7 +5,7 @@ import numpy as np
 from steadyfit.arrays import Floats
 from steadyfit.equation import Equation, State
 from steadyfit.penalties import Penalty
-from steadyfit.solvers.linear_model import solve_model
+from steadyfit.solvers.linear_model import LinearModel
 from steadyfit.solvers.working_set import WorkingSet
 
 _MOST_STEPS = 400
@@ -21,7 +21,6 @@ class Jacobian:
         self.equation = equation
         self.columns = np.empty((0, 0))
         self._curvature = np.zeros(len(equation.y))
-        self._fresh = False
 
     def _row_curvature(self, state: State) -> Floats:
         # Without a loss's negative curvature, the linear problem stays bounded below.
@@ -108,16 +107,15 @@ class NewtonSolver:
     def _step(self, lam: float, tolerance: float) -> None:
         matrix, groups, equation = self.working.matrix, self.working.groups, self.equation
         columns = self._jacobian.columns
-        if not equation.quadratic:
-            if len(self._energy) < len(columns):
-                added = matrix.T[len(self._energy) :]
-                self._energy = np.concatenate((self._energy, np.vecdot(added, added) / len(matrix)))
-            columns = columns.copy()
-            columns.ravel()[:: len(columns) + 1] += max(self._damping, _LEAST_DAMPING) * self._energy
-        theta = solve_model(columns, self._gradient, self.theta, groups, self.penalty, lam, tolerance)
         if equation.quadratic:
-            return self.move_to(theta)
-
+            model = LinearModel(columns, None, True, groups, self.penalty, lam)
+            return self.move_to(model.solve(self._gradient, self.theta, tolerance))
+        if len(self._energy) < len(columns):
+            added = matrix.T[len(self._energy) :]
+            self._energy = np.concatenate((self._energy, np.vecdot(added, added) / len(matrix)))
+        damping = self._energy * max(self._damping, _LEAST_DAMPING)
+        model = LinearModel(columns, damping, equation.symmetric, groups, self.penalty, lam)
+        theta = model.solve(self._gradient, self.theta, tolerance)
         eta, length = matrix @ theta, 1.0
         if self.state.objective is None and not equation.family.linear:
             length = min(1.0, _LONGEST_LINK_STEP / max(float(np.std(eta - self.state.eta)), 1e-300))

@@ -71,7 +71,7 @@ class WorkingSet:
         Cauchy-Schwarz bounds what the remainder can add, which clears most columns without reading them.
         """
         matrix, groups, n = self.problem.matrix, self.problem.groups, self.problem.equation.n
-        if matrix.size < SMALL_MATRIX or matrix.shape[1] < 20 * _MOST_DIRECTIONS:
+        if matrix.size < SMALL_MATRIX or matrix.shape[1] < 100:
             return groups.norms(score @ matrix / n)
         if self._lengths is None:
             self._lengths = np.sqrt(groups.total(np.vecdot(matrix.T, matrix.T))) / n
@@ -79,13 +79,13 @@ class WorkingSet:
         remainder, gradient = score - shares @ self._directions, shares @ self._images
         distance = float(np.sqrt(remainder @ remainder))
         unsure = np.flatnonzero(self.outside & (groups.norms(gradient) + distance * self._lengths > limits))
-        if len(unsure) < len(limits) / 25 or distance == 0:
+        if len(unsure) < len(limits) / 12 or distance == 0:
             columns = groups.columns(unsure)
             gradient[columns] = matrix.T[columns] @ score / n
             return groups.norms(gradient)
         image = remainder @ matrix / n
         gradient += image
-        if len(shares) == _MOST_DIRECTIONS:
+        if len(shares) >= min(_MOST_DIRECTIONS, matrix.shape[1] // 20):
             length = np.sqrt(score @ score)
             self._directions, self._images = score[None] / length, gradient[None] / length
         else:
