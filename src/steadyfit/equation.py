@@ -103,11 +103,13 @@ class Equation:
             slopes = (spread_down * down - spread_up * up) / (2 * step * spread_down * spread_up)
         return slopes if self.leverage is None else slopes * self.leverage
 
-    def jacobian_factors(self, state: State, matrix: Floats, slopes: Floats) -> tuple[Floats, Floats]:
-        """Matrices L and R, shaped like `matrix`, such that L'R / n is the negative Jacobian."""
+    def jacobian_factors(
+        self, state: State, matrix: Floats, slopes: Floats, rows: slice = slice(None)
+    ) -> tuple[Floats, Floats]:
+        """L and R, shaped like `matrix`, such that L'R / n is these rows' share of the negative Jacobian."""
         if state.spread is not None:
-            matrix = matrix * state.spread[:, None]
-        return self.precision.solve(matrix), matrix if (slopes == 1).all() else matrix * slopes[:, None]
+            matrix = matrix * state.spread[rows, None]
+        return self.precision.solve(matrix, rows), matrix * slopes[rows, None]
 
     def jacobian(self, state: State, matrix: Floats, slopes: Floats | None = None) -> Floats:
         left, right = self.jacobian_factors(state, matrix, self.slopes(state) if slopes is None else slopes)

@@ -69,9 +69,14 @@ class Clusters:
 
     def chunks(self, rows_each: int) -> Iterator[slice]:
         """Runs of whole units, so that work on a big matrix needs no second copy of it."""
-        cuts = self.starts[np.searchsorted(self.starts, np.arange(0, self.n_rows, rows_each))]
-        cuts = sorted({*cuts.tolist(), self.n_rows})
+        firsts = self.starts[np.searchsorted(self.starts, np.arange(0, self.n_rows, rows_each))]
+        cuts = sorted({*firsts.tolist(), self.n_rows})
         return map(slice, cuts[:-1], cuts[1:])
+
+    def within(self, rows: slice) -> "Clusters":
+        """The units of one of `chunks`."""
+        first, last = np.searchsorted(self.starts, (rows.start, rows.stop))
+        return Clusters(self.starts[first : last + 1] - rows.start)
 
 
 @kernel

@@ -4,6 +4,7 @@ A row's `trust` below one adds `1 / trust - 1` to its own variance, so a row of 
 visit. A row's `weight` divides its variance and leaves its correlations alone, as in geepack.
 """
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -44,17 +45,21 @@ class Precision:
         """As `whiten`, but with the correlations ignored."""
         return self._weigh(values) * np.sqrt(self._trust)
 
-    def solve(self, values: Floats) -> Floats:
+    def solve(self, values: Floats, rows: slice = _ALL) -> Floats:
         if self.diagonal:
-            return values if self.weights is None else (values.T * self.weights).T
-        return self._weigh(self._decorrelate(self.whiten(values), _ALL, True))
+            return values if self.weights is None else (values.T * self.weights[rows]).T
+        return self._weigh(self._decorrelate(self.whiten(values, rows), rows, True), rows)
+
+    def chunks(self, width: int) -> Iterator[slice]:
+        """Runs of whole units that stay in the cache, at this many columns."""
+        return self.clusters.chunks(max(_CHUNK_VALUES // width, 10 * width) | 1)
 
     def gram(self, matrix: Floats, extra: Floats) -> Floats:
         """The whitened cross-products of the columns of `matrix`, followed by the column `extra`."""
         width = matrix.shape[1]
         gram = np.zeros((width + 1, width + 1))
         extra, plain = self.whiten(extra), self.diagonal and self.weights is None
-        for rows in [_ALL] if plain else self.clusters.chunks(max(_CHUNK_VALUES // width, 10 * width) | 1):
+        for rows in [_ALL] if plain else self.chunks(width):
             white = self.whiten(matrix[rows], rows)
             gram[:width, :width] += white.T @ white
             gram[width, :width] += extra[rows] @ white

@@ -23,6 +23,7 @@ from steadyfit.solvers.path import TOLERANCE, solve_unpenalized
 from steadyfit.solvers.problem import Problem
 
 _MOST_ROUNDS = 100
+_BIG_MATRIX = 1 << 22
 _SCAD = SCAD()
 
 
@@ -102,11 +103,10 @@ def _select(setting: Setting, pilot: Pilot) -> Pilot:
 
 
 def _refit(setting: Setting, pilot: Pilot, tolerance: float = TOLERANCE) -> Pilot:
-    scale = pilot.nuisance.scale
-    solution = solve_unpenalized(
-        setting.problem(pilot.nuisance), pilot.support, pilot.theta / scale, tolerance
-    )
-    return replace(pilot, theta=solution.theta * scale)
+    problem, scale = setting.problem(pilot.nuisance), pilot.nuisance.scale
+    if 0.3 < setting.groups.spread(pilot.support).mean() < 1 and setting.matrix.size > _BIG_MATRIX:
+        problem = problem.reduced(pilot.theta / scale)  # Cheaper than a copy of most of the matrix.
+    return replace(pilot, theta=scale * solve_unpenalized(problem, pilot.support, pilot.theta / scale, tolerance).theta)
 
 
 def _reweighted(setting: Setting, leverage: bool, penalized: bool) -> Pilot:

@@ -1,106 +1,134 @@
 """The sandwich covariance by subject, with Bell and McCaffrey's small-sample correction."""
 
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
 import numpy as np
 from scipy import special
 
 from steadyfit.arrays import Floats
+from steadyfit.correlations.clusters import Clusters
 from steadyfit.equation import Equation, State
 
-_CHUNK_VALUES = 1 << 21
 _MOST_TERMS = 40
 _HIGHEST_LEVERAGE = 0.9999
+_MOST_KEPT_VALUES = 1 << 22
+
+
+class _Piece(NamedTuple):
+    """Some whole subjects. Their share of the bread is `left.T @ right`."""
+
+    clusters: Clusters
+    left: Floats
+    right: Floats
+    scores: Floats  # Coefficients x subjects.
 
 
 class Sandwich:
-    """For the coefficients of `matrix`. The bread leaves the penalty out: shrinkage must not narrow an interval.
+    """The bread leaves the penalty out: shrinkage must not narrow an interval.
 
+    `columns` gives the model's columns for a run of rows, so that big data needs no copy of them.
     `slope_share` scales the bread for weights that were chosen from the residuals.
     """
 
     def __init__(
-        self, equation: Equation, state: State, matrix: Floats, slopes: Floats, slope_share: float = 1.0
+        self, equation: Equation, state: State, columns: Callable[[slice], Floats], slopes: Floats, slope_share: float
     ) -> None:
-        self.clusters = equation.precision.clusters
-        left, self._right = equation.jacobian_factors(state, matrix, slopes)
-        self.bread = left.T @ self._right
-        nudged = self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150)
-        self._inverse = np.linalg.inv(nudged)
-        self._left = (self._inverse @ left.T).T
-        self._share = slope_share
-        moves = (self._inverse / slope_share @ self.clusters.weighted_totals(matrix, state.score).T).T
-        corrected, self.deletions = self._inflate(moves)
-        self.plain, self.corrected = moves.T @ moves, corrected.T @ corrected
+        precision, width = equation.precision, columns(slice(0, 1)).shape[1]
+        n_rows = precision.clusters.n_rows
 
-    def _inflate(self, moves: Floats) -> tuple[Floats, Floats]:
+        def pieces() -> Iterator[_Piece]:
+            for rows in precision.chunks(width):
+                clusters, matrix = precision.clusters.within(rows), columns(rows)
+                factors = equation.jacobian_factors(state, matrix, slopes, rows)
+                yield _Piece(clusters, *factors, clusters.weighted_totals(matrix, state.score[rows]).T)
+
+        kept = list(pieces()) if n_rows * width <= _MOST_KEPT_VALUES else None
+        self._pieces = lambda: kept or pieces()
+        self._share, self._residual_share = slope_share, max(1 - width / n_rows, 0.0)
+        self.bread, self.plain, self.corrected = np.zeros((3, width, width))
+        for piece in self._pieces():
+            self.bread += piece.left.T @ piece.right
+        self._inverse = np.linalg.inv(self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150))
+        distances = []
+        for piece in self._pieces():
+            moves = self._inverse @ piece.scores / slope_share
+            corrected, deletions = self._inflate(piece, moves)
+            self.plain += moves @ moves.T
+            self.corrected += corrected @ corrected.T
+            distances.append(self._lengths(deletions))
+        self._deletion_lengths = np.concatenate(distances)
+
+    def _lengths(self, moves: Floats) -> Floats:
+        return np.abs(np.einsum("ij,ij->j", self.bread @ moves, moves))
+
+    def _inflate(self, piece: _Piece, moves: Floats) -> tuple[Floats, Floats]:
         """Apply (I - A)^(-1/2) and (I - A)^-1 to each subject's move, A being its share of the bread.
 
         The first makes the variance unbiased, and the second gives the move from deleting the subject.
         Power series need no matrix for each subject, so time stays linear in the rows.
         """
-        clusters = self.clusters
+        clusters, left, right, _ = piece
         if clusters.all_single:
-            leverage = np.einsum("ij,ij->i", self._left, self._right).clip(0, _HIGHEST_LEVERAGE)[:, None]
+            leverage = np.einsum("ij,ij->j", self._inverse @ left.T, right.T).clip(0, _HIGHEST_LEVERAGE)
             return moves / np.sqrt(1 - leverage), moves / (1 - leverage)
-        halves, wholes, term, coefficient = moves.copy("K"), moves.copy("K"), moves, 1.0
-        first = previous = self._size(moves)
+        halves, wholes, term, coefficient = moves.copy(), moves.copy(), moves, 1.0
+        first = least = self._lengths(moves).sum()
         for power in range(1, _MOST_TERMS + 1):
-            along = np.zeros(clusters.n_rows)
-            for column, move in zip(self._right.T, term.T, strict=True):
-                along += column * clusters.spread(move)
-            term = clusters.weighted_totals(self._left, along)
-            size = self._size(term)
-            if not size < 4 * previous:  # A non-symmetric bread can make the series diverge.
+            along = np.einsum("ij,ij->j", right.T, np.repeat(term, clusters.sizes, axis=1))
+            term = self._inverse @ clusters.weighted_totals(left, along).T
+            size = self._lengths(term).sum()
+            if not size < 4 * least:  # A non-symmetric bread can make the series diverge.
                 break
             coefficient *= (2 * power - 1) / (2 * power)
             halves += coefficient * term
             wholes += term
-            previous = min(previous, size)
+            least = min(least, size)
             if size < 1e-6 * first:
                 break
         return halves, wholes
 
-    def _size(self, moves: Floats) -> float:
-        return abs(float(np.sum(moves.T @ moves * self.bread)))
-
     def cooks_distances(self, dispersion: float) -> Floats:
-        return np.abs(np.vecdot(self.deletions @ self.bread, self.deletions)) / (len(self.bread) * dispersion)
+        return self._deletion_lengths / (len(self.bread) * dispersion)
 
-    def _sides(self, contrasts: Floats) -> tuple[Floats, Floats]:
-        return (contrasts @ self._left.T).T, (contrasts @ self._inverse.T @ self._right.T).T
-
-    def _residual_share(self) -> float:
-        return max(1 - len(self.bread) / len(self._left), 0.0)
+    def _sides(self, contrasts: Floats) -> Iterator[tuple[Clusters, Floats, Floats]]:
+        """Contrasts x rows, twice: their product, summed by subject, is its share of the model's variance."""
+        before, after = contrasts @ self._inverse, contrasts @ self._inverse.T
+        for clusters, left, right, _ in self._pieces():
+            yield clusters, before @ left.T, after @ right.T
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
-        """Satterthwaite's, for each row of `contrasts`: about the number of subjects that carry its variance."""
-        effective, step = np.empty(len(contrasts)), max(_CHUNK_VALUES // len(self._left), 1)
-        for start in range(0, len(contrasts), step):
-            left, right = self._sides(contrasts[start : start + step])
-            parts = self.clusters.weighted_totals(np.multiply(left, right, out=left), np.ones(len(left))).T
-            effective[start : start + step] = parts.sum(axis=1) ** 2 / np.maximum(np.vecdot(parts, parts), 1e-300)
-        return np.maximum(effective * self._residual_share() - 1, 1.0)
+        """Satterthwaite's, for each row of `contrasts`: about how many subjects carry its variance."""
+        sums, squares = np.zeros((2, len(contrasts)))
+        for clusters, left, right in self._sides(contrasts):
+            shares = clusters.weighted_totals((left * right).T, np.ones(clusters.n_rows)).T
+            sums += shares.sum(axis=1)
+            squares += np.vecdot(shares, shares)
+        return np.maximum(sums**2 / np.maximum(squares, 1e-300) * self._residual_share - 1, 1.0)
 
     def model_variances(self, contrasts: Floats, dispersion: float) -> Floats:
         return dispersion * np.abs(np.vecdot(contrasts @ self._inverse, contrasts)) / self._share**2
 
-    def wald(self, contrasts: Floats, theta: Floats) -> tuple[float, int, float]:
-        """An F statistic for `contrasts @ theta = 0`, its numerator degrees of freedom, and its p-value.
+    def wald(self, hypotheses: list[Floats], theta: Floats, slope_shares: Floats) -> Floats:
+        """For each hypothesis `contrasts @ theta = 0`: F, its numerator degrees of freedom, and its p-value.
 
         The covariance is itself estimated, so the reference is Hotelling's, with matched variance.
         """
-        count = len(contrasts)
+        hypotheses = [self._whitened(contrasts) for contrasts in hypotheses]
+        counts = np.array([len(contrasts) for contrasts in hypotheses])
+        noise, ends = np.zeros(len(counts)), np.cumsum(counts)
+        for clusters, left, right in self._sides(np.vstack(hypotheses)):
+            for number, part in enumerate(map(slice, ends - counts, ends)):
+                shares = np.array([clusters.weighted_totals(left[part].T, side) for side in right[part]])
+                noise[number] += (np.einsum("aia->i", shares) ** 2).sum() + (shares**2).sum()
+        freedom = counts * (counts + 1) / np.maximum(noise, 1e-300) * self._residual_share - 1
+        residual_df = np.where((freedom >= counts) & (noise > 0), freedom - counts + 1, np.nan)
+        squares = [c @ theta @ np.linalg.lstsq(c @ self.corrected @ c.T, c @ theta)[0] for c in hypotheses]
+        statistics = np.array(squares) * slope_shares**2 / counts * residual_df / freedom
+        return np.column_stack((statistics, counts, special.fdtrc(counts, residual_df, statistics)))
+
+    def _whitened(self, contrasts: Floats) -> Floats:
+        """The same hypothesis, in rows that the model takes as independent. Zeros if it cannot be tested."""
         contrasts = np.linalg.qr(contrasts.T)[0].T
         variances, axes = np.linalg.eigh(contrasts @ (self._inverse + self._inverse.T) @ contrasts.T / 2)
-        if variances[0] <= 0:
-            return np.nan, count, np.nan
-        contrasts = (axes / np.sqrt(variances)).T @ contrasts
-        left, right = self._sides(contrasts)
-        traces = self.clusters.total(np.vecdot(left, right))
-        squares = sum(float((self.clusters.weighted_totals(left, column) ** 2).sum()) for column in right.T)
-        freedom = count * (count + 1) / (traces @ traces + squares) * self._residual_share() - 1
-        residual_df, gap = freedom - count + 1, contrasts @ theta
-        if residual_df < 1:
-            return np.nan, count, np.nan
-        statistic = gap @ np.linalg.lstsq(contrasts @ self.corrected @ contrasts.T, gap)[0] / count
-        statistic *= residual_df / freedom
-        return float(statistic), count, float(special.fdtrc(count, residual_df, statistic))
+        return (axes / np.sqrt(variances)).T @ contrasts if variances[0] > 0 else 0 * contrasts

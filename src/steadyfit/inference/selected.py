@@ -13,12 +13,18 @@ from steadyfit.inference.uncertainty import Uncertainty
 from steadyfit.solvers.path import TOLERANCE, solve_unpenalized
 
 
-def _sandwich(model: Model, state: State, matrix: Floats, slope_share: float) -> Sandwich:
-    equation = model.problem.equation
-    # A trace of slope keeps a rare level whose rows are all in the loss's linear part from making it singular.
-    slopes = expected_slopes(equation, state)
-    slopes = slopes if equation.classical else slopes + 1e-6
-    return Sandwich(equation, state, matrix, slopes, slope_share)
+def _sandwich(model: Model, state: State, directions: Floats, slope_share: float) -> Sandwich:
+    """For the coefficients of `design.matrix @ directions`."""
+    equation, used = model.problem.equation, np.flatnonzero(directions.any(axis=1))
+    # A trace of slope keeps the bread invertible when all of a rare level is in the loss's linear part.
+    slopes = expected_slopes(equation, state) + (0.0 if equation.classical else 1e-6)
+    mixing = None if len(used) == directions.shape[1] else directions[used].T
+
+    def columns(rows: slice) -> Floats:
+        chosen = model.design.matrix.T[used, rows]
+        return (chosen if mixing is None else mixing @ chosen).T
+
+    return Sandwich(equation, state, columns, slopes, slope_share)
 
 
 def _unit_directions(columns: Flags) -> Floats:
@@ -38,15 +44,9 @@ def assess(estimate: Estimate) -> tuple[Uncertainty, Floats]:
     )
     columns = design.groups.spread(support | (levels & model.options.grouped))
     directions = baseline_constraint(model, 1.0 * columns) if estimate.flat_baseline else None
-    if directions is None:
-        directions, matrix = (
-            _unit_directions(columns),
-            design.matrix if columns.all() else design.matrix[:, columns],
-        )
-    else:
-        matrix = np.asfortranarray(design.matrix @ directions)
+    directions = _unit_directions(columns) if directions is None else directions
     state = equation.at(design.matrix @ theta)
-    n_rows, width = model.pilot.n_rows, matrix.shape[1]
+    n_rows, width = model.pilot.n_rows, directions.shape[1]
     dispersion = dispersion_of(equation, state, n_rows, width)
     to_coef = design.to_coef(directions) * model.pilot.nuisance.scale
     if estimate.flat_baseline:
@@ -54,7 +54,7 @@ def assess(estimate: Estimate) -> tuple[Uncertainty, Floats]:
     slots = np.flatnonzero(to_coef.any(axis=1))
     if width >= n_rows or clusters.count < 2:
         return Uncertainty.unknown(slots), np.full(clusters.count, np.nan)
-    sandwich = _sandwich(model, state, matrix, model.pilot.nuisance.slope_share)
+    sandwich = _sandwich(model, state, directions, model.pilot.nuisance.slope_share)
     return Uncertainty.of(sandwich, slots, to_coef[slots], dispersion), sandwich.cooks_distances(dispersion)
 
 
@@ -66,10 +66,9 @@ def term_tests(model: Model, theta: Floats) -> tuple[Floats, bool]:
     """
     design, groups = model.design, model.design.groups
     terms = np.arange(-1, len(model.sample.terms))
-    results, converged = np.full((len(terms), 6), np.nan), True
+    results, converged = np.full((len(terms), 2, 3), np.nan), True
     if model.setting.clusters.count < 2:
-        return results, converged
-    in_pilot = design.slots[groups.spread(model.pilot.support)]
+        return results.reshape(-1, 6), converged
     everything = design.matrix.shape[1] <= model.pilot.n_rows / 2 or groups.support(theta).all()
     for tested in [terms] if everything else terms[:, None]:
         support = groups.support(theta) | np.isin(design.group_term, tested)
@@ -78,13 +77,19 @@ def term_tests(model: Model, theta: Floats) -> tuple[Floats, bool]:
             continue
         solution = solve_unpenalized(model.problem, support, theta)
         converged &= solution.kkt <= TOLERANCE
-        sandwich = _sandwich(model, solution.state, design.matrix[:, columns], 1.0)
-        to_coef, slots = design.to_coef(_unit_directions(columns)), design.slots[columns]
+        directions, slots = _unit_directions(columns), design.slots[columns]
+        to_coef, hypotheses = design.to_coef(directions), {}
         for term in tested:
             own = slots[design.term_of_slot[slots] == term]
-            for start, wanted in ((0, own), (3, own[design.layout.function[own] > 0])):
+            for kind, wanted in enumerate((own, own[design.layout.function[own] > 0])):
                 if len(wanted):
-                    # The weights adapted to the pilot's own coefficients, and add variance to those alone.
-                    share = model.pilot.nuisance.slope_share if np.isin(wanted, in_pilot).any() else 1.0
-                    results[term + 1, start : start + 3] = sandwich.wald(to_coef[wanted], share * solution.theta[columns])
-    return results, converged
+                    hypotheses[term + 1, kind] = wanted
+        if not hypotheses:
+            continue
+        # The weights adapted to the pilot's own coefficients, and add variance to those alone.
+        adapted, share = design.slots[groups.spread(model.pilot.support)], model.pilot.nuisance.slope_share
+        shares = np.array([share if np.isin(own, adapted).any() else 1.0 for own in hypotheses.values()])
+        sandwich = _sandwich(model, solution.state, directions, 1.0)
+        contrasts = [to_coef[own] for own in hypotheses.values()]
+        results[tuple(np.transpose(list(hypotheses)))] = sandwich.wald(contrasts, solution.theta[columns], shares)
+    return results.reshape(-1, 6), converged

@@ -117,10 +117,11 @@ def held_out_residuals(matrix: Floats, y: Floats, trust: Floats, outside: Flags,
     allowed = np.minimum(variances, _MOST_DOUBT)
     judged = residuals / np.sqrt(1 + allowed)
     peers = thinned(residuals, _MOST_PEERS)
-    doubtful = np.flatnonzero((np.abs(residuals) > 0.5) & (np.abs(judged) < 10))
-    alike = solved[doubtful] @ rows[peers].T > 0.75 * np.sqrt(np.outer(variances[doubtful], variances[peers]))
-    alike &= np.abs(residuals[doubtful, None] - residuals[peers]) < 3
-    counts = np.maximum(alike.sum(axis=1), 1)
-    pooled = alike @ residuals[peers] / counts / np.sqrt(1 / counts + allowed[doubtful] + _CLUMP_ALLOWANCE)
-    judged[doubtful] = np.where(np.abs(pooled) > np.abs(judged[doubtful]), pooled, judged[doubtful])
+    unsure = np.flatnonzero((np.abs(residuals) > 0.5) & (np.abs(judged) < 10))
+    for some in np.array_split(unsure, len(unsure) // 1000 + 1):
+        alike = solved[some] @ rows[peers].T > 0.75 * np.outer(np.sqrt(variances[some]), np.sqrt(variances[peers]))
+        alike &= np.abs(residuals[some, None] - residuals[peers]) < 3
+        counts = np.maximum(alike.sum(axis=1), 1)
+        pooled = alike @ residuals[peers] / counts / np.sqrt(1 / counts + allowed[some] + _CLUMP_ALLOWANCE)
+        judged[some] = np.where(np.abs(pooled) > np.abs(judged[some]), pooled, judged[some])
     return judged

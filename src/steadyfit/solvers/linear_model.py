@@ -39,7 +39,7 @@ class LinearModel:
             places = np.arange(len(theta))
         else:
             limits = self.lam * self.penalty.entry_slope * groups.factors
-            close = (groups.norms(theta) > 0) | (groups.norms(gradient) >= 0.85 * limits)
+            close = (groups.norms(theta) > 0) | (groups.norms(gradient) >= 0.93 * limits)
             places = np.flatnonzero(groups.spread(close))
             groups = Groups.of_sizes(groups.sizes[close], groups.factors[close])
         columns, solution = submatrix(self.columns, places, self.damping[places]), np.zeros(len(theta))

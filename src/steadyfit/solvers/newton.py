@@ -9,6 +9,7 @@ from steadyfit.solvers.linear_model import LinearModel
 from steadyfit.solvers.working_set import WorkingSet
 
 _MOST_STEPS = 400
+_MANY_COLUMNS = 60
 _LEAST_DAMPING = 1e-11
 # Without an objective to check a step against, trust it only this far on a link's scale.
 _LONGEST_LINK_STEP = 2.0
@@ -69,6 +70,7 @@ class NewtonSolver:
         self.working, self.penalty, self.theta = working, penalty, theta
         self._energy = np.empty(0)
         self._damping = 0.0
+        self._lam, self._earlier = np.inf, (np.inf, theta)
         self.use(working.problem.equation)
 
     def use(self, equation: Equation) -> None:
@@ -89,6 +91,7 @@ class NewtonSolver:
         matrix, groups = self.working.matrix, self.working.groups
         if len(self.theta) < matrix.shape[1]:
             self._settle(self.theta, self.state)
+        self._extrapolate(lam)
         previous, stalled = np.inf, 0
         for _ in range(_MOST_STEPS):
             violation = groups.violation(self.penalty, lam, self.theta, self._gradient)
@@ -103,6 +106,25 @@ class NewtonSolver:
         else:
             violation = groups.violation(self.penalty, lam, self.theta, self._gradient)
         return violation
+
+    def _extrapolate(self, lam: float) -> None:
+        """Continue the line through the last two solutions, if that lowers the objective.
+
+        On a large working set, coordinate descent would spend most of its sweeps creeping along that line.
+        """
+        (older_lam, older), old_lam, theta = self._earlier, self._lam, self.theta
+        if lam == old_lam:
+            return
+        self._earlier, self._lam = (old_lam, theta), lam
+        if len(older) < _MANY_COLUMNS or not lam < old_lam < older_lam < np.inf:
+            return
+        guess = theta * (1 + (ratio := (old_lam - lam) / (older_lam - old_lam)))
+        guess[: len(older)] -= ratio * older
+        guess[guess * theta <= 0] = 0.0
+        state, groups = self.equation.at(self.working.matrix @ guess), self.working.groups
+        saved = groups.penalty(self.penalty, lam, theta) - groups.penalty(self.penalty, lam, guess)
+        if self.equation.rise(self.state, state) < saved:
+            self._settle(guess, state)
 
     def _step(self, lam: float, tolerance: float) -> None:
         matrix, groups, equation = self.working.matrix, self.working.groups, self.equation

@@ -8,8 +8,8 @@ from steadyfit.solvers.problem import Groups, Problem
 # Below this many values, a product with the whole matrix costs less than any bookkeeping.
 SMALL_MATRIX = 150_000
 # A group this close to entering joins along with those that must, which saves solving again.
-_NEARLY = 0.9
-_MOST_DIRECTIONS = 24
+_NEARLY = 0.95
+_MOST_DIRECTIONS = 16
 
 
 class WorkingSet:
@@ -79,7 +79,7 @@ class WorkingSet:
         remainder, gradient = score - shares @ self._directions, shares @ self._images
         distance = float(np.sqrt(remainder @ remainder))
         unsure = np.flatnonzero(self.outside & (groups.norms(gradient) + distance * self._lengths > limits))
-        if len(unsure) < len(limits) / 12 or distance == 0:
+        if len(unsure) < len(limits) / 16 or distance == 0:
             columns = groups.columns(unsure)
             gradient[columns] = matrix.T[columns] @ score / n
             return groups.norms(gradient)
