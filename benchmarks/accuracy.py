@@ -73,9 +73,7 @@ def describe(summary: Summary | str) -> str:
     if isinstance(summary, str):
         return summary
     text = f"{summary['model_error']:#.3g} ± {summary['model_error_se']:.1g}, {summary['right_model']:.1%}"
-    trouble = [
-        f"{summary[key]} {key.replace('_', ' ')}" for key in ("failed", "not_converged") if summary[key]
-    ]
+    trouble = [f"{summary[key]} {key.replace('_', ' ')}" for key in ("failed", "not_converged") if summary[key]]
     return f"{text} ({', '.join(trouble)})" if trouble else text
 
 
@@ -134,10 +132,7 @@ def main() -> None:
             else:
                 outcomes[name, method] += result
     cells = {
-        name: {
-            method: excuses.get((name, method)) or summarize(outcomes[name, method])
-            for method in options.methods
-        }
+        name: {method: excuses.get((name, method)) or summarize(outcomes[name, method]) for method in options.methods}
         for name in options.scenarios
     }
     print_report(cells, options)

@@ -66,9 +66,7 @@ def _fit_in_r(peer: str, tables: Sequence[Floats], rscript: str) -> Floats:
     padded = np.full((max(map(len, tables)), tables[0].shape[1], len(tables)), np.nan)
     for position, table in enumerate(tables):
         padded[: len(table), :, position] = table
-    return call_r(rscript, "accuracy_peers.R", f"fit_{peer}", {"y": padded[:, 0], "x": padded[:, 1:]})[
-        "slopes"
-    ]
+    return call_r(rscript, "accuracy_peers.R", f"fit_{peer}", {"y": padded[:, 0], "x": padded[:, 1:]})["slopes"]
 
 
 def _fit_skglm(table: Floats) -> Floats:

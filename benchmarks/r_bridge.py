@@ -22,9 +22,7 @@ class MissingPeer(Exception):
 
 
 def add_rscript_option(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--rscript", default=os.environ.get("RSCRIPT", "Rscript"), help="default: $RSCRIPT, or Rscript"
-    )
+    parser.add_argument("--rscript", default=os.environ.get("RSCRIPT", "Rscript"), help="default: $RSCRIPT, or Rscript")
 
 
 def thread_environment(threads: int) -> dict[str, str]:

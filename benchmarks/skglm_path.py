@@ -12,9 +12,7 @@ MCP_GAMMA = 3.0
 SCAD_A = 3.7
 
 
-def skglm_path(
-    x: Floats, y: Floats, lambdas: Floats, loss: str, penalty: str, tol: float
-) -> tuple[Floats, Floats]:
+def skglm_path(x: Floats, y: Floats, lambdas: Floats, loss: str, penalty: str, tol: float) -> tuple[Floats, Floats]:
     """Intercepts and coefficients (lambdas x columns), for an error scale of 1."""
     try:
         from skglm import datafits, penalties

@@ -27,9 +27,7 @@ def varying_fit(setup: Setup) -> list[Row]:
     inputs = {"x": data.x, "y": data.y, "u": data.index, "new_x": fresh.x, "new_u": fresh.index}
     bam = partial(timed_in_r, setup, "bam", **inputs, k=BASIS_SIZE, threads=setup.threads)
     check = no_worse("model error", lambda answer: np.mean((answer["predicted"] - fresh.y) ** 2))
-    return contest(
-        "Varying coefficients, default tuned fit, 5,000 x 50", ours, [Peer("bam", bam, 3)], [check]
-    )
+    return contest("Varying coefficients, default tuned fit, 5,000 x 50", ours, [Peer("bam", bam, 3)], [check])
 
 
 def tuned_gee(setup: Setup) -> list[Row]:

@@ -63,6 +63,4 @@ def highs_objective(X, y, lam, loss):
     cost = np.r_[0, np.full(2 * p, lam), np.full(n, high / n), np.full(n, -low / n)]
     rows = np.hstack([np.ones((n, 1)), X, -X, np.eye(n), -np.eye(n)])
     tight = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-    return linprog(
-        cost, A_eq=rows, b_eq=y, bounds=[(None, None)] + [(0, None)] * (len(cost) - 1), options=tight
-    ).fun
+    return linprog(cost, A_eq=rows, b_eq=y, bounds=[(None, None)] + [(0, None)] * (len(cost) - 1), options=tight).fun

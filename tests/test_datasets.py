@@ -12,9 +12,7 @@ def test_auto_mpg_is_the_islr_table():
 
 
 def test_dietox_is_the_geepack_table():
-    assert_frame_equal(
-        sf.load_example("dietox"), realdata.dietox(), check_dtype=False, check_column_type=False
-    )
+    assert_frame_equal(sf.load_example("dietox"), realdata.dietox(), check_dtype=False, check_column_type=False)
 
 
 def test_a_misspelt_example_gets_the_nearest_name():

@@ -89,9 +89,7 @@ def test_groups_reach_the_splitter_and_the_fit_through_a_pipeline(data):
     with sklearn.config_context(enable_metadata_routing=True):
         model = sf.SteadyRegressor(index=3, correlation="exchangeable").set_fit_request(groups=True)
         grid = {"steadyregressor__loss": ["robust", sf.Huber(2.0)]}
-        search = GridSearchCV(
-            make_pipeline(StandardScaler(), model), grid, cv=GroupKFold(2), error_score="raise"
-        )
+        search = GridSearchCV(make_pipeline(StandardScaler(), model), grid, cv=GroupKFold(2), error_score="raise")
         search.fit(X.drop(columns="site"), y, groups=subjects)
     assert search.best_estimator_[-1].result_.description.n_subjects == 40
     assert search.best_score_ > 0.6

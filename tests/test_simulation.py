@@ -141,9 +141,7 @@ def test_options_reach_fit(calls):
         ("huber", True),
         ("squared", None),
     ]
-    assert {(call["criterion"], call["solver"], call["subject"]) for call in calls} == {
-        ("gcv", "mm", "subject")
-    }
+    assert {(call["criterion"], call["solver"], call["subject"]) for call in calls} == {("gcv", "mm", "subject")}
 
 
 def test_trouble_is_counted_and_announced(calls):

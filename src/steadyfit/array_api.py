@@ -89,9 +89,7 @@ def path(
     require_memory(2.5 * X.size, "The path", "Use fewer rows or columns.")
     matrix = np.empty((len(X), 1 + X.shape[1]), order="F")
     robust = not isinstance(the_loss, Squared)
-    scaling = standardize_columns(
-        X if order is None else X[:, order], matrix[:, 1:], weights, robust, standardize
-    )
+    scaling = standardize_columns(X if order is None else X[:, order], matrix[:, 1:], weights, robust, standardize)
     if not np.isfinite(scaling.center).all() or (standardize and not np.isfinite(X).all()):
         _numbers("X", X, 2)
     # Undoing the centring multiplies the intercept's violation by the centres, so hold it that much tighter.
@@ -141,12 +139,12 @@ def path(
     intercept = shift + scale * constant * theta[:, 0] - coef @ scaling.center
     converged = kkt <= tolerance_of(method, tol)
     if not converged.all():
-        message = f"{(~converged).sum()} of {len(grid)} solutions missed the tolerance; the worst kkt is {kkt.max():.2g}."
+        message = (
+            f"{(~converged).sum()} of {len(grid)} solutions missed the tolerance; the worst kkt is {kkt.max():.2g}."
+        )
         warnings.warn(message, FitWarning, stacklevel=2)
     coef = coef if order is None else coef[:, np.argsort(order)]
-    return Path(
-        grid, coef, intercept, kkt, converged, objective, scale, problem.groups.factors[1:] / np.sqrt(sizes)
-    )
+    return Path(grid, coef, intercept, kkt, converged, objective, scale, problem.groups.factors[1:] / np.sqrt(sizes))
 
 
 def _numbers(name: str, values: Any, n_dimensions: int, finite: bool = True) -> Floats:
@@ -160,9 +158,7 @@ def _numbers(name: str, values: Any, n_dimensions: int, finite: bool = True) -> 
         raise InputError(f"{name} must have {n_dimensions} dimension(s), not the shape {array.shape}.")
     if finite and not np.isfinite(array).all():
         place = ", ".join(map(str, np.argwhere(~np.isfinite(array))[0]))
-        raise InputError(
-            f"{name}[{place}] is missing or infinite. Remove that row, or use fit, which drops them."
-        )
+        raise InputError(f"{name}[{place}] is missing or infinite. Remove that row, or use fit, which drops them.")
     return array
 
 
@@ -199,17 +195,13 @@ def _checked_groups(width: int, groups: Any, penalty_factor: Any) -> tuple[Ints 
         if (factors[owner] != per_column).any():
             raise InputError("penalty_factor differs between columns of one group.")
     if len(factors) != len(sizes) or (factors < 0).any():
-        raise InputError(
-            f"penalty_factor must hold a number of at least 0 for each of the {len(sizes)} groups."
-        )
+        raise InputError(f"penalty_factor must hold a number of at least 0 for each of the {len(sizes)} groups.")
     return (None if (np.diff(owner) >= 0).all() else np.argsort(owner, kind="stable")), sizes, factors
 
 
 def _refuse_ill_conditioned(matrix: Floats, order: Ints | None) -> None:
     if matrix.shape[1] > len(matrix):
-        raise InputError(
-            "With more columns than rows, a fit without penalty is not unique. Use lambdas above 0."
-        )
+        raise InputError("With more columns than rows, a fit without penalty is not unique. Use lambdas above 0.")
     shares = novelty(matrix, np.arange(matrix.shape[1]))[1:]
     for place in np.flatnonzero((shares <= ILL_CONDITIONED) & matrix[:, 1:].any(axis=0)):
         kind = "collinear" if shares[place] < EXACT else "ill-conditioned"

@@ -119,7 +119,9 @@ class Spline(Basis):
         knots = np.quantile(distinct, np.linspace(0, 1, intervals * parts + 1)[1:-1])
         shared = np.arange(1, len(knots) + 1) % parts == 0
         ends = (float(distinct[0]), float(distinct[-1]))
-        basis = LearnedBasis("spline", *ends, degree, tuple(knots[shared].tolist()), baseline_knots=tuple(knots[~shared].tolist()))
+        basis = LearnedBasis(
+            "spline", *ends, degree, tuple(knots[shared].tolist()), baseline_knots=tuple(knots[~shared].tolist())
+        )
         return basis.centered(index, weights)
 
 

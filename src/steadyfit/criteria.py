@@ -25,6 +25,10 @@ class Information(Criterion):
     def charges(self, sizes: Ints, n_rows: float, n_groups: int) -> Floats:
         raise NotImplementedError
 
+    def rebates(self, n_groups: int) -> Floats:
+        """What comes off the charges of a model with 0, 1, ... `n_groups` groups."""
+        return np.zeros(n_groups + 1)
+
 
 @dataclass(frozen=True)
 class AIC(Information):
@@ -50,6 +54,11 @@ class EBIC(Information):
         single = np.log(n_rows) + 2 * np.log(max(n_groups, 1))
         by_size = special.chdtri(np.arange(1, sizes.max() + 1), special.chdtrc(1, single))
         return by_size[sizes - 1]
+
+    def rebates(self, n_groups: int) -> Floats:
+        """Past half of the groups, each larger size has fewer models, and so less luck to guard against."""
+        count = np.arange(1, n_groups + 1)
+        return np.concatenate(([0.0], np.cumsum(2 * np.log(np.maximum(count / count[::-1], 1)))))
 
 
 @dataclass(frozen=True)

@@ -74,9 +74,7 @@ class Equation:
             objective = self.loss.total(residual, psi, self.row_weights) / self.n
         elif self.precision.diagonal and self.classical:
             halves = self.family.half_deviance(self.y, eta + self.offset)
-            objective = (
-                float(halves.sum() if self.row_weights is None else halves @ self.row_weights) / self.n
-            )
+            objective = float(halves.sum() if self.row_weights is None else halves @ self.row_weights) / self.n
         return State(eta, residual, score, objective, spread)
 
     def _pearson(self, eta: Floats) -> tuple[Floats, Floats, Floats]:

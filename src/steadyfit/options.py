@@ -75,9 +75,7 @@ def as_lambdas(option: str, values: Any) -> Floats:
     except (TypeError, ValueError):
         lambdas = np.empty(0)
     if lambdas.ndim != 1 or not len(lambdas) or not (np.isfinite(lambdas) & (lambdas >= 0)).all():
-        raise InputError(
-            f"{option} must be a finite number of at least 0, or a sequence of them, not {values!r}."
-        )
+        raise InputError(f"{option} must be a finite number of at least 0, or a sequence of them, not {values!r}.")
     return lambdas
 
 

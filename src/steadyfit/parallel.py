@@ -50,9 +50,7 @@ def require_n_jobs(n_jobs: Any) -> None:
         raise InputError(f"n_jobs must be a whole number of workers, or -1 for every core, not {n_jobs!r}.")
 
 
-def _run_with_joblib(
-    function: Callable[[Task], Result], tasks: Sequence[Task], n_jobs: int
-) -> Iterator[Result]:
+def _run_with_joblib(function: Callable[[Task], Result], tasks: Sequence[Task], n_jobs: int) -> Iterator[Result]:
     from joblib import Parallel, delayed
     from joblib.parallel import get_active_backend
 

@@ -105,9 +105,7 @@ def panels(
         if not all(isinstance(axes, Axes) for axes in given):
             raise InputError(f"ax must be a matplotlib Axes or a list of them, not a {type(ax).__name__}.")
         if len(given) < count:
-            raise InputError(
-                f"This plot has {count} panel(s), but ax has {len(given)}. Pass one Axes for each."
-            )
+            raise InputError(f"This plot has {count} panel(s), but ax has {len(given)}. Pass one Axes for each.")
         return given[:count]
     columns = 2 if count == 4 else min(count, 3)
     rows = -(-count // columns)

@@ -186,8 +186,6 @@ def test_random_token_soup_is_a_model_or_an_input_error(frame):
 
 def test_measured_marks_each_numeric_variable_once(frame):
     frame["flag"] = frame.z > 0
-    formula = (
-        "y ~ I(x**2) + x + poly(z, 2) + log(week) + a + flag + C(origin) + x:z + I(x * pig) + I(pig > 4605)"
-    )
+    formula = "y ~ I(x**2) + x + poly(z, 2) + log(week) + a + flag + C(origin) + x:z + I(x * pig) + I(pig > 4605)"
     sample = prepare(formula, frame, Roles()).sample
     assert list(np.array(sample.column_names)[sample.measured]) == ["x", "poly(z, 2)[1]", "log(week)"]

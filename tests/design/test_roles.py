@@ -16,9 +16,7 @@ def test_rows_are_sorted_stably_by_subject_then_time(frame):
     assert_array_equal(prepared.sample.x[:, 0], expected.x)
     assert_array_equal(prepared.sample.time, expected.week)
     assert_array_equal(prepared.sample.subject, expected.groupby(["b", "pig"]).ngroup())
-    assert prepared.subject_labels[prepared.sample.subject].equals(
-        pd.MultiIndex.from_frame(expected[["b", "pig"]])
-    )
+    assert prepared.subject_labels[prepared.sample.subject].equals(pd.MultiIndex.from_frame(expected[["b", "pig"]]))
 
 
 def test_without_a_subject_the_input_order_stays(frame):
@@ -49,9 +47,7 @@ def test_ids_too_long_for_floats_stay_apart(data):
     ],
 )
 def test_visits_are_described_in_the_users_values(time, numbers, shown):
-    prepared = prepare(
-        "y ~ 1", {"y": [1, 2], "id": [4601.0] * 2, "t": time}, Roles(subject=("id",), time="t")
-    )
+    prepared = prepare("y ~ 1", {"y": [1, 2], "id": [4601.0] * 2, "t": time}, Roles(subject=("id",), time="t"))
     assert_array_equal(prepared.sample.time, numbers)
     assert prepared.describe_visit(1) == f"subject 4601 at time {shown}"
 

@@ -51,9 +51,7 @@ def test_values(read, content, options, expected):
 @pytest.mark.parametrize(("separator", "decimal"), [(",", "."), (";", ",")])
 def test_floats_round_trip_exactly(read, separator, decimal):
     random = np.random.default_rng(0)
-    frame = pd.DataFrame(
-        random.normal(size=(300, 2)) * 10.0 ** random.integers(-99, 99, (300, 2)), columns=["x", "y"]
-    )
+    frame = pd.DataFrame(random.normal(size=(300, 2)) * 10.0 ** random.integers(-99, 99, (300, 2)), columns=["x", "y"])
     assert read(frame.to_csv(index=False, sep=separator, decimal=decimal)).equals(frame)
 
 

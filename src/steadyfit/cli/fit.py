@@ -35,13 +35,9 @@ def run(
     file: reading.DataFile,
     formula: Annotated[
         str,
-        typer.Argument(
-            metavar="FORMULA", help='Such as `"y ~ x + C(group)"`. A `.` means all other columns.'
-        ),
+        typer.Argument(metavar="FORMULA", help='Such as `"y ~ x + C(group)"`. A `.` means all other columns.'),
     ],
-    as_json: Annotated[
-        bool, _results(None, "Print one JSON object in place of the summary.", "--json")
-    ] = False,
+    as_json: Annotated[bool, _results(None, "Print one JSON object in place of the summary.", "--json")] = False,
     report: Annotated[Path | None, _results("FILE", "Write a self-contained HTML report.")] = None,
     save: Annotated[Path | None, _results("FILE", "Write the model as JSON, for `predict`.")] = None,
     diagnostics: Annotated[
@@ -60,9 +56,7 @@ def run(
     offset: Annotated[str | None, _model("COLUMN", "Added to the predictor, such as log exposure.")] = None,
     missing: Annotated[str, _model("RULE", "`drop` incomplete rows, or `raise` an error.")] = "drop",
     index: Annotated[str | None, _curves("COLUMN", "Coefficients may vary with this column.")] = None,
-    varying: Annotated[
-        list[str] | None, _curves("TERMS", "The terms that may vary. By default, all.")
-    ] = None,
+    varying: Annotated[list[str] | None, _curves("TERMS", "The terms that may vary. By default, all.")] = None,
     screen: Annotated[
         float | None,
         _curves("R", "Hold constant the terms whose absolute correlation with the response is above R."),
@@ -85,9 +79,7 @@ def run(
     criterion: Annotated[
         str, _selection("NAME", "`ebic`, `bic`, `aic`, `gcv`, `paper_gcv`, `cv:10` or `holdout_aic`.")
     ] = "ebic",
-    lam: Annotated[
-        list[str] | None, _selection("NUMBERS", "One number fixes lambda; several are the grid.")
-    ] = None,
+    lam: Annotated[list[str] | None, _selection("NUMBERS", "One number fixes lambda; several are the grid.")] = None,
     grouped: Annotated[bool, _selection(None, "Select a factor, or a curve, as a whole.")] = True,
     refit: Annotated[
         bool | None,

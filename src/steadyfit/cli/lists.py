@@ -37,8 +37,7 @@ def split_cells(option: str, values: Iterable[str]) -> list[str]:
     for value in values:
         if re.fullmatch(r"[-+]?\d+,\d+", value):
             raise InputError(
-                f"{option} {value} could be one number or two. Repeat the option for two, "
-                f"or write '`{value}`' for one."
+                f"{option} {value} could be one number or two. Repeat the option for two, or write '`{value}`' for one."
             )
     return split_names(values)
 
@@ -48,6 +47,4 @@ def split_numbers(option: str, values: Iterable[str] | None) -> list[float]:
     try:
         return [float(item) for item in items]
     except ValueError:
-        raise InputError(
-            f"{option} takes numbers, such as 0.5 or 0.1,0.2, not {','.join(items)!r}."
-        ) from None
+        raise InputError(f"{option} takes numbers, such as 0.5 or 0.1,0.2, not {','.join(items)!r}.") from None

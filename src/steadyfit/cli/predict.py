@@ -28,9 +28,7 @@ def run(
     interval: Annotated[
         str | None, typer.Option(metavar="KIND", help="Add `confidence` or `prediction` limits.")
     ] = None,
-    level: Annotated[
-        float | None, typer.Option(metavar="P", help="The interval's coverage. By default, 0.95.")
-    ] = None,
+    level: Annotated[float | None, typer.Option(metavar="P", help="The interval's coverage. By default, 0.95.")] = None,
     scale: Annotated[
         str, typer.Option("--scale", metavar="NAME", help="`response`, or `link` for the linear predictor.")
     ] = "response",
@@ -69,6 +67,4 @@ def run(
         predicted = pd.DataFrame({"estimate": predicted}, index=rows.index)
     if n_missing := predicted["estimate"].isna().sum():
         say("Warning", f"{n_missing} of {len(rows)} rows lack a needed value, so their prediction is empty.")
-    write_csv(
-        rows[copied].join(predicted.rename(columns={"estimate": "prediction"}), lsuffix="_input"), output
-    )
+    write_csv(rows[copied].join(predicted.rename(columns={"estimate": "prediction"}), lsuffix="_input"), output)

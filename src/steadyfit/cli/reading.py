@@ -20,18 +20,14 @@ def _option(metavar: str, description: str) -> Any:
     return typer.Option(metavar=metavar, help=description, rich_help_panel="Reading the file")
 
 
-DataFile = Annotated[
-    Path, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, Stata, SPSS or SAS data.")
-]
+DataFile = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, Stata, SPSS or SAS data.")]
 Separator = Annotated[str | None, _option("CHAR", "One character, `tab` or `space`. By default, detected.")]
 Decimal = Annotated[str | None, _option("MARK", "The decimal mark, `.` or `,`.")]
 TextEncoding = Annotated[str | None, _option("NAME", "Such as `utf-8`, `gbk` or `cp1252`.")]
 DateOrder = Annotated[str | None, _option("ORDER", "`dmy`, `mdy` or `ymd`.")]
 Sheet = Annotated[str | None, _option("NAME", "A workbook's sheet, by name or by number from 1.")]
 NaValues = Annotated[list[str] | None, _option("CELLS", "Cells that are missing, such as `-99`.")]
-Text = Annotated[
-    list[str] | None, _option("COLUMNS", "Columns of categories, even if they look like numbers.")
-]
+Text = Annotated[list[str] | None, _option("COLUMNS", "Columns of categories, even if they look like numbers.")]
 
 
 @dataclass(frozen=True)

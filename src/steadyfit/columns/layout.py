@@ -70,9 +70,7 @@ class Layout:
         table[self.covariate, self.function] = coef
         return table @ self.functions(index).T
 
-    def names(
-        self, covariates: tuple[str, ...], index_name: str | None, levels: tuple[str, ...] | None
-    ) -> list[str]:
+    def names(self, covariates: tuple[str, ...], index_name: str | None, levels: tuple[str, ...] | None) -> list[str]:
         names = ["Intercept", *covariates]
         labels = [] if self.basis is None else self.basis.column_labels(str(index_name), levels)
         pairs = zip(self.covariate[len(names) :], self.function[len(names) :], strict=True)

@@ -1,5 +1,7 @@
 """Find the columns that add nothing to those before them."""
 
+from typing import Any
+
 import numpy as np
 
 from steadyfit.arrays import Floats, Ints
@@ -25,14 +27,12 @@ def novelty(matrix: Floats, order: Ints) -> Floats:
     if len(order) > min(n_rows, _MOST_COLUMNS):
         shares[_repeats(matrix, order, lengths)] = 0.0
         return shares
-    chunks = [
-        slice(at, at + step)
-        for step in [max(_CHUNK_VALUES // width, 4 * width)]
-        for at in range(0, n_rows, step)
-    ]
-    gram = sum(block.T @ block for block in (_balanced(matrix[rows]) for rows in chunks))[
-        np.ix_(order, order)
-    ]
+    step = max(_CHUNK_VALUES // width, 4 * width)
+    chunks, gram = [slice(start, start + step) for start in range(0, n_rows, step)], np.zeros((width, width))
+    for rows in chunks:
+        block = _balanced(matrix[rows])
+        gram += block.T @ block
+    gram = gram[np.ix_(order, order)]
     norms = np.sqrt(gram.diagonal())
     try:
         if (np.linalg.cholesky(gram).diagonal() > 1e-4 * norms).all():
@@ -40,7 +40,7 @@ def novelty(matrix: Floats, order: Ints) -> Floats:
     except np.linalg.LinAlgError:
         pass
     # Cross-products square the condition number, so look closer with QR.
-    triangle = np.empty((0, len(order)))
+    triangle: Any = np.empty((0, len(order)))
     for rows in chunks:
         triangle = np.linalg.qr(np.vstack((triangle, _balanced(matrix[rows])[:, order] / norms)), mode="r")
     basis = np.zeros_like(triangle)

@@ -22,9 +22,7 @@ def _mean(columns: Floats, weights: Floats | None) -> Floats:
     return columns.sum(axis=0) / len(columns) if weights is None else weights @ columns / weights.sum()
 
 
-def standardize(
-    x: Floats, out: Floats, weights: Floats | None, robust: bool, rescale: bool = True
-) -> Scaling:
+def standardize(x: Floats, out: Floats, weights: Floats | None, robust: bool, rescale: bool = True) -> Scaling:
     """Write the standardized columns of `x` to `out`, a few at a time so that they stay in the cache."""
     n_rows, width = x.shape
     center, scale, reach = np.zeros(width), np.ones(width), np.full(width, np.inf)

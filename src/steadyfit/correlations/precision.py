@@ -81,9 +81,7 @@ class SerialPrecision(Precision):
 
     diagonal = False
 
-    def __init__(
-        self, clusters: Clusters, weights: Floats | None, trust: Floats, shared: float, decay: Floats
-    ) -> None:
+    def __init__(self, clusters: Clusters, weights: Floats | None, trust: Floats, shared: float, decay: Floats) -> None:
         super().__init__(clusters, weights)
         self._trust = trust
         self._gain, self._root = _filter_gains(decay, trust, shared)

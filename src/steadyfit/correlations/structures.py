@@ -251,7 +251,7 @@ def best_structure(clusters: Clusters, residuals: Floats, trust: Floats) -> type
         fitted = structure.estimate(clusters, residuals, trust)
         precision = fitted.precision(clusters, None, trust)
         white = precision.whiten(residuals)
-        misfit = trust.sum() * np.log(max(white @ white, 1e-300)) + precision.log_determinant
+        misfit = trust.sum() * np.log(max(float(white @ white), 1e-300)) + precision.log_determinant
         return float(misfit + fitted.n_parameters * np.log(max(clusters.count, 8)))
 
     return min(candidates, key=bic)

@@ -32,9 +32,7 @@ class Axis:
             raise InputError(f"{cause} For one coefficient per value of the index, make it categorical.")
         values = column.values[rows.positions]
         if values.min() == values.max():
-            raise InputError(
-                f"The index {name!r} has a single value in the rows used, so nothing can vary with it."
-            )
+            raise InputError(f"The index {name!r} has a single value in the rows used, so nothing can vary with it.")
         if column.kind in ("level", "bool"):
             return cls(name, column.kind, levels_in_use(rows.categories(column_factor(name))))
         return cls(name, column.kind, zone=column.zone)
@@ -64,9 +62,7 @@ class Axis:
             return np.array(self.levels, dtype=object)[numbers.astype(np.intp)]
         if self.kind == "number":
             return numbers
-        return (
-            durations_from_days(numbers) if self.kind == "duration" else dates_from_days(numbers, self.zone)
-        )
+        return durations_from_days(numbers) if self.kind == "duration" else dates_from_days(numbers, self.zone)
 
     def _convert(self, given: pd.Series) -> Floats:
         if self.levels is not None:

@@ -84,9 +84,7 @@ def _read(tree: ast.expr, outermost: bool = False) -> Node:
             return CONSTANTS[name] if name in CONSTANTS else Variable(_column(tree))
         case ast.Constant(value=int() | float() as number):
             return float(number)
-        case ast.Compare(
-            ast.Name() as name, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str() as level)]
-        ):
+        case ast.Compare(ast.Name() as name, [ast.Eq() | ast.NotEq() as test], [ast.Constant(str() as level)]):
             matches = HasLevel(Variable(_column(name)), level)
             return matches if isinstance(test, ast.Eq) else Elementwise(np.logical_not, (matches,))
         case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
@@ -110,9 +108,7 @@ def _read_call(function: str, call: ast.Call, outermost: bool) -> Node:
         return Elementwise(elementwise, arguments) if elementwise else arguments[0]
     if function != "C" and function not in TRANSFORMS:
         advice = ADVICE.get(function) or suggest(function, ["C", "I", *TRANSFORMS, *ELEMENTWISE])
-        raise InputError(
-            f"{function!r} is not an allowed function. {advice} A name with brackets needs backticks."
-        )
+        raise InputError(f"{function!r} is not an allowed function. {advice} A name with brackets needs backticks.")
     if function in ("C", "poly", "bs") and not outermost:
         raise InputError(f"{function}() makes several columns, so it cannot be inside another call.")
     if not call.args:
@@ -144,9 +140,7 @@ def _literal(tree: ast.expr) -> Any:
             return -number
         case ast.List(items) | ast.Tuple(items):
             return tuple(_literal(item) for item in items)
-    raise InputError(
-        f"An option must be a number, quoted text, True, False or a list, not {ast.unparse(tree)}."
-    )
+    raise InputError(f"An option must be a number, quoted text, True, False or a list, not {ast.unparse(tree)}.")
 
 
 def _coding_option(tree: ast.expr) -> Any:

@@ -57,8 +57,7 @@ class Rows:
             raise not_numbers(column, self.positions, need)
         if column.kind != expected and {column.kind, expected} != {"number", "bool"}:
             raise InputError(
-                f"Column {name!r} holds {KINDS[column.kind]}, but held {KINDS[expected]} in the fit. "
-                "Convert it."
+                f"Column {name!r} holds {KINDS[column.kind]}, but held {KINDS[expected]} in the fit. Convert it."
             )
         return column.values[self.positions]
 

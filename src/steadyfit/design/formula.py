@@ -23,9 +23,7 @@ class Formula:
     @cached_property
     def columns(self) -> tuple[str, ...]:
         parts = [self.response, *(part for summand in self.summands for part in summand.parts)]
-        return tuple(
-            dict.fromkeys(name for part in parts if isinstance(part, Factor) for name in part.columns)
-        )
+        return tuple(dict.fromkeys(name for part in parts if isinstance(part, Factor) for name in part.columns))
 
     @cached_property
     def has_dot(self) -> bool:

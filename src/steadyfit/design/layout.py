@@ -83,11 +83,7 @@ def measured_columns(model: Model, layout: Layout, learned: Learned) -> Flags:
         if others or len(factor.columns) > 1 or learned.kinds[name] in ("bool", "level"):
             continue
         is_flag = isinstance(node, HasLevel) or (isinstance(node, Elementwise) and gives_flags(node.function))
-        if (
-            not is_flag
-            and factor.key not in learned.levels
-            and (isinstance(node, Variable) or name not in chosen)
-        ):
+        if not is_flag and factor.key not in learned.levels and (isinstance(node, Variable) or name not in chosen):
             chosen[name] = term.columns[0]
     measured = np.zeros(len(layout.column_names), dtype=bool)
     measured[list(chosen.values())] = True

@@ -22,9 +22,7 @@ def match_levels(column: Column, levels: Sequence[Level]) -> Ints:
     positions: dict[Level, int] = {_as_text(level): position for position, level in enumerate(levels)}
     positions.update((level, position) for position, level in enumerate(levels))
     found = [plain(level) for level in column.levels.tolist()]
-    translation = np.array(
-        [positions.get(level, positions.get(_as_text(level), -1)) for level in found], np.intp
-    )
+    translation = np.array([positions.get(level, positions.get(_as_text(level), -1)) for level in found], np.intp)
     return translation[column.values.astype(np.intp)]
 
 

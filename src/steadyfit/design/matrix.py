@@ -25,9 +25,7 @@ def _part_values(part: Part, rows: Rows, evaluated: dict[str, Floats]) -> Floats
     factor = part.factor
     levels = rows.learned.levels.get(factor.key)
     if factor.key not in evaluated:
-        evaluated[factor.key] = (
-            rows.values(factor) if levels is None else rows.codes(rows.categories(factor), levels)
-        )
+        evaluated[factor.key] = rows.values(factor) if levels is None else rows.codes(rows.categories(factor), levels)
     values = evaluated[factor.key]
     if levels is not None:
         return values == part.position

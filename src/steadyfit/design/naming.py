@@ -28,9 +28,7 @@ def _search(name: str, option: str, products: dict[str, Product]) -> str:
         for spelling in _spellings(name):
             matches = by_spelling[rank, spelling[rank]]
             if len(matches) > 1:
-                raise InputError(
-                    f"{name!r} in {option} could mean {listing(matches)}. Write the one you mean."
-                )
+                raise InputError(f"{name!r} in {option} could mean {listing(matches)}. Write the one you mean.")
             if matches:
                 return matches[0]
     users = [term for term, product in products.items() if any(name in factor.columns for factor in product)]

@@ -41,9 +41,7 @@ class Prepared:
         return " at ".join(words) or f"row {self.row_labels[self.sample.rows[position_in_sample]]}"
 
 
-def prepare(
-    formula: str, data: Any, roles: Roles, *, response: str = "numeric", missing: str = "drop"
-) -> Prepared:
+def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric", missing: str = "drop") -> Prepared:
     """Encode the usable rows of `data`. Everything is learned from those rows alone."""
     choose("response", response, RESPONSE_KINDS)
     may_drop = choose("missing", missing, {"drop": True, "raise": False})
@@ -106,9 +104,7 @@ def _model_for(text: str, table: Table, roles: Roles) -> Model:
     # Also the columns that are only subtracted: a misspelt one would leave the real one in the model.
     table.require([*formula.columns, *roles.columns])
     if formula.response.columns in [(name,) for name in (roles.index, roles.offset, *roles.subject)]:
-        raise InputError(
-            f"The response {formula.response.name!r} cannot also be the index, subject or offset."
-        )
+        raise InputError(f"The response {formula.response.name!r} cannot also be the index, subject or offset.")
     if not formula.has_dot:
         return expand(text, ())
     taken = {*formula.response.columns, roles.index, *roles.subject, roles.weights, roles.offset}

@@ -37,9 +37,7 @@ def response_values(response: Factor, kind: str, labels: tuple[Level, Level] | N
         raise InputError(f"{response.name} is categorical. {need}")
     if isinstance(response.node, Variable):
         if rows.learned.kinds[response.node.name] in ("date", "zoned date"):
-            raise InputError(
-                f"The response {response.name!r} holds dates. Use the time since a start instead."
-            )
+            raise InputError(f"The response {response.name!r} holds dates. Use the time since a start instead.")
         y = rows.numbers(response.node.name, need)
     else:
         y = rows.values(response)

@@ -51,9 +51,7 @@ def screen_predictor(column: Column, rows: Ints, named: bool) -> list[str]:
     texts, _ = _texts_and_counts(column, rows)
     n_levels = len(texts)
     like_an_id = 2 * n_levels > len(rows) and (n_levels > _FEW_LEVELS or n_levels == len(rows))
-    extent = (
-        f"Column {name!r} has {n_levels} different values in {len(rows)} rows ({listing(texts, limit=3)})"
-    )
+    extent = f"Column {name!r} has {n_levels} different values in {len(rows)} rows ({listing(texts, limit=3)})"
     if not named and (like_an_id or n_levels > _MOST_UNASKED_LEVELS):
         raise InputError(
             f"{extent}, so it looks like an id. Leave it out with '. - {quoted}', name it as the subject, "
@@ -63,9 +61,7 @@ def screen_predictor(column: Column, rows: Ints, named: bool) -> list[str]:
     if like_an_id or n_levels > (_MOST_UNASKED_LEVELS if named else _MANY_LEVELS):
         notes.append(f"{extent}, and each gets a coefficient. If it is an id, leave it out of the formula.")
     if not all(text.strip() for text in texts):
-        notes.append(
-            f"Blank text in column {name!r} is used as a level. Set it to missing if it is no answer."
-        )
+        notes.append(f"Blank text in column {name!r} is used as a level. Set it to missing if it is no answer.")
     return notes
 
 

@@ -64,8 +64,7 @@ def _subject_codes(columns: list[Column], positions: Ints) -> tuple[Ints, pd.Ind
     member = np.empty(codes.max() + 1, dtype=np.intp)
     member[codes] = np.arange(len(codes))
     labels = [
-        column.levels.take(own[member]).rename(column.name)
-        for column, own in zip(columns, own_codes, strict=True)
+        column.levels.take(own[member]).rename(column.name) for column, own in zip(columns, own_codes, strict=True)
     ]
     return codes, labels[0] if len(labels) == 1 else pd.MultiIndex.from_arrays(labels)
 

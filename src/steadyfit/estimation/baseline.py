@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from steadyfit.arrays import Floats
+from steadyfit.arrays import Flags, Floats
 from steadyfit.criteria import EBIC
 from steadyfit.estimation.evidence import expected_slopes
 from steadyfit.estimation.model import Model
@@ -24,9 +24,7 @@ def flat_baseline(model: Model, theta: Floats, lam: float) -> tuple[Floats, floa
 
     equation, evidence = model.problem.equation, model.evidence
     state = equation.at(design.matrix @ theta)
-    jacobian = equation.jacobian(
-        state, design.matrix[:, columns], np.maximum(expected_slopes(equation, state), 1e-3)
-    )
+    jacobian = equation.jacobian(state, design.matrix[:, columns], np.maximum(expected_slopes(equation, state), 1e-3))
     contrast = np.eye(len(theta))[own][:, columns]
     contrast[:, ~own[columns]] = -directions[own]
     gap = contrast @ theta[columns]
@@ -42,17 +40,19 @@ def flat_baseline(model: Model, theta: Floats, lam: float) -> tuple[Floats, floa
     search, rest = model.search, support & ~baseline
     scale = search.column_scale[others]
     part = Groups.of_sizes(groups.sizes[rest], search.problem.groups.factors[rest])
-    problem = replace(
-        model.problem, matrix=np.asfortranarray(design.matrix @ (directions / scale)), groups=part
-    )
+    problem = replace(model.problem, matrix=np.asfortranarray(design.matrix @ (directions / scale)), groups=part)
     near = theta[others] * scale
     if options.refit:
         solution = solve_unpenalized(problem, None, near)
     else:
-        (solution,) = solve_path(
-            problem, options.penalty, np.array([lam]), Solution(np.inf, near, 0.0, state)
-        )
+        (solution,) = solve_path(problem, options.penalty, np.array([lam]), Solution(np.inf, near, 0.0, state))
     return directions @ (solution.theta / scale), solution.kkt
+
+
+def avoids_zero(x: Floats) -> Flags:
+    """For each column, whether zero lies well outside its range."""
+    low, high = x.min(axis=0), x.max(axis=0)
+    return np.maximum(low, -high) > 0.1 * (high - low)
 
 
 def baseline_constraint(model: Model, theta: Floats) -> Floats | None:
@@ -69,8 +69,7 @@ def baseline_constraint(model: Model, theta: Floats) -> Floats | None:
     others = np.flatnonzero(groups.spread(groups.support(theta)) & ~own)
     slots = design.slots[others]
     x = model.sample.x[:, np.unique(layout.covariate[slots[layout.function[slots] > 0]]) - 1]
-    margin = 0.1 * np.ptp(x, axis=0)
-    if ((x.min(axis=0) > margin) | (x.max(axis=0) < -margin)).any():
+    if avoids_zero(x).any():
         return None
     directions = np.zeros((len(theta), len(others) + own.sum()))
     directions[np.r_[others, np.flatnonzero(own)], np.arange(directions.shape[1])] = 1.0

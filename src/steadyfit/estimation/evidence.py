@@ -73,9 +73,7 @@ def measure_evidence(
             scores = clusters.weighted_totals(block, state.score).T
             squares = (scores - scores.mean(axis=1, keepdims=True)) ** 2
             variance[part], doubt[part] = squares.sum(axis=1), squares.var(axis=1) * clusters.count
-    information = np.maximum(groups.total(information), 1e-12) * max(
-        expected_slopes(equation, state).mean(), 1e-6
-    )
+    information = np.maximum(groups.total(information), 1e-12) * max(expected_slopes(equation, state).mean(), 1e-6)
     excess = np.ones(len(information))
     if empirical:
         expected = dispersion * information * max(n_rows - n_fitted, 1) / n_rows

@@ -20,9 +20,7 @@ from steadyfit.solvers.dispatch import tolerance_of
 def units_by_content(setting: Setting) -> Ints:
     """The subjects (or rows) in an order fixed by their values, so random draws ignore row order and ids."""
     columns = setting.matrix[:, 1 : min(setting.n_covariates, 30)]
-    mixture = (
-        columns @ np.sqrt(np.arange(2.0, 2 + columns.shape[1])) + np.pi * 1e-7 * setting.y / setting.floor
-    )
+    mixture = columns @ np.sqrt(np.arange(2.0, 2 + columns.shape[1])) + np.pi * 1e-7 * setting.y / setting.floor
     for values in setting.others:
         mixture = mixture + np.e * (values - values.min()) / (np.ptp(values) or 1.0)
     return np.argsort(setting.clusters.total(mixture), kind="stable")
@@ -75,9 +73,7 @@ def _credence(model: Model) -> Floats | float:
 def _losses(model: Model, rows: Ints, eta: Floats) -> Floats:
     options, y = model.options, model.sample.y[rows, None]
     if not options.family.linear:
-        residuals = np.sqrt(
-            2 * np.maximum(options.family.half_deviance(y, eta), 0) / model.evidence.dispersion
-        )
+        residuals = np.sqrt(2 * np.maximum(options.family.half_deviance(y, eta), 0) / model.evidence.dispersion)
     else:
         residuals = (y - eta) / model.pilot.nuisance.scale
         # Clipping far beyond any fit's reach changes no comparison, and saves them from rounding.

@@ -80,23 +80,17 @@ def layout_of(sample: Sample, options: Options) -> Layout:
         varying += [column + 1 for column in term.columns] if allowed else []
     if sample.index_levels is not None:
         count = len(sample.index_levels)
-        require_memory(
-            2.0 * len(sample.y) * count * len(varying), f"An index of {count:,} levels", "Merge levels."
-        )
+        require_memory(2.0 * len(sample.y) * count * len(varying), f"An index of {count:,} levels", "Merge levels.")
     basis = options.basis.learn(sample.index, sample.weights)
     return Layout(n_covariates, tuple(varying), basis) if basis.size else Layout(n_covariates)
 
 
 def design_of(sample: Sample, options: Options, layout: Layout | None = None) -> Design:
     layout = layout or layout_of(sample, options)
-    return build_design(
-        sample, layout, unit_mean(sample.weights), options.keep, options.grouped, not options.classical
-    )
+    return build_design(sample, layout, unit_mean(sample.weights), options.keep, options.grouped, not options.classical)
 
 
-def build_model(
-    sample: Sample, options: Options, design: Design | None = None, pilot: Pilot | None = None
-) -> Model:
+def build_model(sample: Sample, options: Options, design: Design | None = None, pilot: Pilot | None = None) -> Model:
     design = design or design_of(sample, options)
     y, offset, shift = sample.y, 0.0 if sample.offset is None else sample.offset, 0.0
     if options.family.linear:

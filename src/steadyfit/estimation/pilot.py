@@ -50,7 +50,7 @@ class Pilot:
         empirical = self.trust is not None or not setting.clusters.all_single
         least = (setting.floor / nuisance.scale) ** 2
         return measure_evidence(
-            problem, state, self.n_rows, setting.groups.sizes @ self.support, least, empirical
+            problem, state, self.n_rows, int(setting.groups.sizes[self.support].sum()), least, empirical
         )
 
 
@@ -60,12 +60,8 @@ def run_pilot(setting: Setting, loss: Loss, leverage: bool, penalized: bool) -> 
         if penalized and width > max(n_rows / 10, min(10, n_rows / 3)):
             return _sparse_classical(setting, leverage)
         everything = np.ones(len(setting.groups.factors), dtype=bool)
-        start = solve_unpenalized(
-            setting.problem(setting.independent(loss, 1.0, setting.weights)), tolerance=1e-3
-        )
-        return _iterate(
-            setting, loss, leverage, Pilot(setting.independent(loss, 1.0, None), start.theta, everything)
-        )
+        start = solve_unpenalized(setting.problem(setting.independent(loss, 1.0, setting.weights)), tolerance=1e-3)
+        return _iterate(setting, loss, leverage, Pilot(setting.independent(loss, 1.0, None), start.theta, everything))
     if isinstance(loss, Reweighted):
         return _reweighted(setting, leverage, penalized)
     pilot = _reweighted(setting, True, penalized)
@@ -88,7 +84,9 @@ def array_pilot(problem: Problem, y: Floats) -> tuple[float, Floats]:
     matrix = matrix if (spread == 1).all() else matrix / spread
     clusters, weights = equation.precision.clusters, equation.precision.weights
     columns = np.arange(width)
-    setting = Setting(matrix, problem.groups, y, equation.family, clusters, weights, width, columns, matrix, columns[1:])
+    setting = Setting(
+        matrix, problem.groups, y, equation.family, clusters, weights, width, columns, matrix, columns[1:]
+    )
     pilot = run_pilot(setting, equation.loss, leverage=False, penalized=True)
     return pilot.nuisance.scale, pilot.theta / spread
 
@@ -96,7 +94,9 @@ def array_pilot(problem: Problem, y: Floats) -> tuple[float, Floats]:
 def _select(setting: Setting, pilot: Pilot) -> Pilot:
     """The SCAD path's best model by EBIC, refitted without penalty."""
     problem, scale = setting.problem(pilot.nuisance), pilot.nuisance.scale
-    search = Search.over(problem, _SCAD, pilot.evidence(setting, problem), pilot.theta / scale, setting.parents, True, True)
+    search = Search.over(
+        problem, _SCAD, pilot.evidence(setting, problem), pilot.theta / scale, setting.parents, True, True
+    )
     steps = search.walk(EBIC(), None)
     theta = steps[best_step(np.array([step.score for step in steps]))].theta
     return replace(pilot, theta=theta * scale, support=setting.groups.support(theta))
@@ -135,9 +135,7 @@ def _sparse_classical(setting: Setting, leverage: bool) -> Pilot:
     """With many columns the full model overfits, and would understate the scale and the correlation."""
     support, plain = setting.groups.factors == 0, setting.independent(Squared(), 1.0, setting.weights)
     theta = solve_unpenalized(setting.problem(plain), support).theta
-    pilot = Pilot(
-        _moments(replace(setting, structure="independence"), Squared(), leverage, theta), theta, support
-    )
+    pilot = Pilot(_moments(replace(setting, structure="independence"), Squared(), leverage, theta), theta, support)
     for _ in range(1 if setting.clusters.all_single and setting.family.linear else 2):
         pilot = _select(setting, pilot)
         pilot = replace(pilot, nuisance=_moments(setting, Squared(), leverage, pilot.theta))
@@ -151,11 +149,7 @@ def _iterate(setting: Setting, loss: Loss, leverage: bool, pilot: Pilot) -> Pilo
     for count in range(rounds):
         nuisance, before = _moments(setting, loss, leverage, pilot.theta), pilot.theta
         if count == 1:
-            setting = (
-                replace(setting, structure=nuisance.correlation.name)
-                if setting.structure == "auto"
-                else setting
-            )
+            setting = replace(setting, structure=nuisance.correlation.name) if setting.structure == "auto" else setting
         pilot = _refit(setting, replace(pilot, nuisance=nuisance), 0.01 * TOLERANCE)
         moved = np.abs(setting.matrix @ (pilot.theta - before)) / nuisance.scale
         if median(moved) < 1e-7:
@@ -184,6 +178,4 @@ def _moments(setting: Setting, loss: Loss, leverage: bool, theta: Floats) -> Nui
     elif isinstance(loss, Quantile):
         # A correlated equation in a step function has no exact root.
         loss = loss.smoothed(0.5 * quantile_bandwidth(state.residual, loss.tau))
-    return Nuisance(
-        loss, scale, correlation, precision, setting.distances.mallows() if leverage else None
-    )
+    return Nuisance(loss, scale, correlation, precision, setting.distances.mallows() if leverage else None)

@@ -7,9 +7,11 @@ from steadyfit.estimation.setting import Nuisance, Setting
 from steadyfit.losses import Squared
 from steadyfit.robust import trust as rules
 from steadyfit.robust.scale import center_and_spread, trimmed_scale
-from steadyfit.robust.start import held_out_residuals
+from steadyfit.robust.second_look import second_look
 
 _SCALE_ROWS = 3000
+# With more covariates than this, only those in the model are asked about the error's size.
+_MOST_SCALE_COLUMNS = 200
 
 
 def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | None, core: Flags | None) -> Nuisance:
@@ -19,12 +21,12 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | Non
     weights, scale, slope_share = setting.weights, 1.0, 1.0
     subject_weight: Floats | float = 1.0
     if family.linear:
-        judged, local = _judged_residuals(setting, eta, support, core)
-        # A start has not seen the rows outside its core, so their own residuals overstate the noise.
-        residuals = setting.y - eta if core is None else judged
-        standardized = (residuals / local).clip(-1e6, 1e6)
+        residuals, sizes, local = _judge(setting, eta, support, core)
+        # A row forgiven for being hard to predict must not pass that error on to the scale or the correlation.
+        standardized = (residuals / local).clip(-rules.NONE, rules.NONE)
+        residuals = standardized * local
         # With few rows the scale is itself uncertain, and honest residuals reach further.
-        sizes = np.abs(judged / local).clip(max=1e6) / (1 + 2.5 / max(len(eta) - n_fitted, 1))
+        sizes /= 1 + 2.5 / max(len(eta) - n_fitted, 1)
         trust = kept = rules.trust_of(sizes)
         variance = (trust * residuals) @ residuals / max(trust.sum() - n_fitted, 1.0)
         scale = max(float(np.sqrt(variance)), setting.floor)
@@ -46,9 +48,7 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | Non
 
     correlation = setting.correlation(standardized, np.minimum(trust, kept))
     if family.linear and correlation.n_parameters and not clusters.all_single:
-        subject_weight, share = rules.subject_weights(
-            standardized, correlation.precision(clusters, None, trust), trust
-        )
+        subject_weight, share = rules.subject_weights(standardized, correlation.precision(clusters, None, trust), trust)
         weights, slope_share = setting.times_weights(np.asarray(subject_weight)), slope_share * share
     if guard is not None:
         kept = kept * guard
@@ -56,31 +56,37 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | Non
     return Nuisance(Squared(), scale, correlation, precision, None, trust, subject_weight, slope_share)
 
 
-def _judged_residuals(setting: Setting, eta: Floats, support: Flags, core: Flags | None) -> tuple[Floats, Floats]:
-    """Residuals in which no leverage point vouches for itself, and each row's error scale."""
+def _judge(setting: Setting, eta: Floats, support: Flags, core: Flags | None) -> tuple[Floats, Floats, Floats]:
+    """The residuals, their sizes after a second look, and each row's error scale."""
     columns, distances = setting.groups.spread(support), setting.distances
     n_fitted, residuals = int(columns.sum()), setting.y - eta
     outside = distances.far | distances.extreme(setting.covariates_of(support)) if core is None else ~core
     if (~outside).sum() < n_fitted + 5:
         outside = np.zeros(len(eta), dtype=bool)
     scale = trimmed_scale(residuals[~outside], n_fitted, setting.floor)
-    sizes = np.abs(residuals) / scale
-    local = _local_scale(setting, eta, sizes, ~outside) if scale > setting.floor else np.ones(len(eta))
-    if outside.any():
+    sizes = (np.abs(residuals) / scale).clip(max=1e30)
+    local = _local_scale(setting, eta, columns, sizes, ~outside) if scale > setting.floor else np.ones(len(eta))
+    sizes /= local
+    if (doubtful := outside | (sizes > rules.FULL)).any():
         rows = setting.some_rows(max(20_000, 20 * n_fitted))
         if not isinstance(rows, slice):
-            rows = np.union1d(rows, np.flatnonzero(outside))
-        matrix, trust = setting.part(rows, columns), rules.trust_of(sizes[rows] / local[rows])
-        residuals[outside] = scale * held_out_residuals(matrix, setting.y[rows] / scale, trust, outside[rows], sizes[rows])
-    return residuals, scale * local
+            rows = np.union1d(rows, np.flatnonzero(doubtful))
+        y = setting.y[rows] / scale
+        sizes[rows] = second_look(setting.part(rows, columns), y, sizes[rows], local[rows], outside[rows])
+    if core is not None:
+        # A start has not seen the rows outside its core, so their own residuals overstate the noise.
+        residuals = np.sign(residuals) * np.minimum(np.abs(residuals), sizes * scale * local)
+    return residuals, sizes.clip(max=1e6), scale * local
 
 
-def _local_scale(setting: Setting, eta: Floats, sizes: Floats, usable: Flags) -> Floats:
+def _local_scale(setting: Setting, eta: Floats, columns: Flags, sizes: Floats, usable: Flags) -> Floats:
     """Each row's scale over the common one. Never below one: it is there to spare rows, not to convict them."""
     rows, extra = setting.some_rows(_SCALE_ROWS), np.array([eta, *setting.others]).T
     center, spread = center_and_spread(extra[rows])
     extra = (extra - center) / np.where(spread > 0, spread, np.inf)
     covariates = setting.matrix[:, 1 : setting.n_covariates]
+    if covariates.shape[1] > _MOST_SCALE_COLUMNS:
+        covariates = covariates[:, columns[1 : setting.n_covariates]]
     features = rules.scale_features(np.hstack((extra[rows], covariates[rows])))
     chosen, coefficients = rules.learn_local_scale(sizes[rows], features, usable[rows])
     logs = np.full(len(eta), coefficients[0])

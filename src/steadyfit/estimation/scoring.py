@@ -21,6 +21,7 @@ class InformationScorer:
         self.problem, self.evidence, groups = problem, evidence, problem.groups
         charges = criterion.charges(groups.sizes, evidence.n_rows, groups.n_penalized)
         self.charges = charges * evidence.excess * (groups.factors > 0)
+        self._rebates = criterion.rebates(groups.n_penalized)
         self._children = np.flatnonzero(parents != np.arange(len(parents)))
         self._parents = parents[self._children]
         self._previous: State | None = None
@@ -30,9 +31,21 @@ class InformationScorer:
         """A constant part that is in only because its term varies costs no more than it gains."""
         charges = self.charges * support
         if len(levels := self._parents[support[self._children]]):
-            gains = self.problem.equation.n * self.problem.groups.norms(theta)[levels] ** 2 * self.evidence.information[levels]
+            gains = (
+                self.problem.equation.n
+                * self.problem.groups.norms(theta)[levels] ** 2
+                * self.evidence.information[levels]
+            )
             charges[levels] = np.minimum(charges[levels], gains / self.evidence.dispersion)
-        return float(charges.sum())
+        return float(charges.sum() - self._rebates[np.count_nonzero(support & (self.charges > 0))])
+
+    def dispersion(self, solution: Solution) -> float:
+        """The unit in which `score` counts a fall in deviance near this solution."""
+        equation, evidence, objective = self.problem.equation, self.evidence, solution.state.objective
+        if not equation.quadratic or objective is None:
+            return evidence.dispersion
+        left = max(evidence.n_rows - np.count_nonzero(solution.theta), 1)
+        return max(2 * objective, evidence.least_variance) * equation.n / left
 
     def score(self, solution: Solution) -> float:
         equation, groups, evidence = self.problem.equation, self.problem.groups, self.evidence
@@ -43,7 +56,9 @@ class InformationScorer:
         if equation.quadratic and state.objective is not None:
             # The scale is profiled out. Each column then costs more as the residual degrees of freedom run out.
             variance = max(2 * state.objective, evidence.least_variance)
-            return float(evidence.n_rows * np.log(variance) - self._charge(solution.theta, support) * np.log1p(-share) / share)
+            return float(
+                evidence.n_rows * np.log(variance) - self._charge(solution.theta, support) * np.log1p(-share) / share
+            )
         # Differences of deviance at a fixed scale: an outlier adds the same to every model, and drops out.
         if self._previous is not None:
             self._deviance += 2 * equation.n * equation.rise(self._previous, state) / evidence.dispersion

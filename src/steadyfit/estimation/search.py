@@ -9,13 +9,16 @@ from steadyfit.arrays import Flags, Floats, Ints
 from steadyfit.criteria import AIC, EBIC, GCV, Criterion, HoldoutAIC, Information
 from steadyfit.estimation.evidence import Evidence
 from steadyfit.estimation.scoring import GCVScorer, InformationScorer
-from steadyfit.estimation.swaps import improve_by_swaps, refit_on
+from steadyfit.estimation.swaps import improve_by_swaps, prune, refit_on
 from steadyfit.penalties import AdaptiveLasso, Penalty
 from steadyfit.solvers.dispatch import Solver, solutions
 from steadyfit.solvers.path import adapted, null_solution
 from steadyfit.solvers.problem import Problem, Solution
 
 _GRID_RATIO = 0.87
+_CLEARLY_BETTER = 4.0
+# Each distinct model of a path and its score: by support if refitted, else by lambda.
+_Models = dict[bytes | float, tuple[Solution, float]]
 
 
 class Step(NamedTuple):
@@ -86,8 +89,9 @@ class Search:
         grid, scorer = self._grid(null.lam, criterion, lambdas), self._scorer(criterion)
         automatic = lambdas is None and not isinstance(criterion, HoldoutAIC)
         unwanted = 0 if lambdas is None else len(grid) - len(lambdas)
-        models: dict[bytes | float, tuple[Solution, float]] = {}
-        visited, best, best_count = [], np.inf, 0
+        models: _Models = {}
+        visited: list[tuple[float, float, float, bytes | float]] = []
+        best, best_count = np.inf, 0
         for solution in solutions(problem, self.penalty, grid, null, self.solver, self.seed, self.near):
             if (unwanted := unwanted - 1) >= 0:
                 continue
@@ -106,15 +110,15 @@ class Search:
                 break
         if swap and self.refit:
             self._swap_the_best(models, scorer)
+        if self.refit and len(models) > 1 and isinstance(criterion, Information):
+            self._prune_the_last(models, InformationScorer(criterion, self.problem, self.evidence, self.parents))
         return [
             Step(lam, model.theta / self.column_scale, max(kkt, model.kkt), score, objective)
             for lam, kkt, objective, key in visited
             for model, score in [models[key]]
         ]
 
-    def _swap_the_best(
-        self, models: dict[bytes | float, tuple[Solution, float]], scorer: InformationScorer | GCVScorer
-    ) -> None:
+    def _swap_the_best(self, models: _Models, scorer: InformationScorer | GCVScorer) -> None:
         """Swaps follow EBIC whatever the criterion, so that a lambda gives the same model tuned or fixed."""
         judge = InformationScorer(EBIC(), self.problem, self.evidence, self.parents)
         done: set[bytes | float] = set()
@@ -123,6 +127,15 @@ class Search:
             model = improve_by_swaps(self.problem, models[todo[0]][0], self.parents, judge)
             if model is not models[todo[0]][0]:
                 models[todo[0]] = model, scorer.score(model)
+
+    def _prune_the_last(self, models: _Models, judge: InformationScorer) -> None:
+        """If pruning the path's largest model clearly beats its best one, the result takes the best one's place."""
+        key = min(models, key=lambda key: models[key][1])
+        (best, score), (last, _) = models[key], models[next(reversed(models))]
+        before, rival = judge.score(best), prune(self.problem, last, self.parents, judge)
+        gain = before - judge.score(rival)
+        if gain > _CLEARLY_BETTER:
+            models[key] = rival, score - gain
 
     def _objective(self, solution: Solution) -> float:
         if solution.state.objective is None:

@@ -94,9 +94,7 @@ class Setting:
 
     def problem(self, nuisance: Nuisance) -> Problem:
         y = self.y / nuisance.scale
-        equation = Equation(
-            y, nuisance.loss, nuisance.precision, len(y), self.family, self.offset, nuisance.leverage
-        )
+        equation = Equation(y, nuisance.loss, nuisance.precision, len(y), self.family, self.offset, nuisance.leverage)
         return Problem(self.matrix, self.groups, equation)
 
     def independent(self, loss: Loss, scale: float, weights: Floats | None) -> Nuisance:

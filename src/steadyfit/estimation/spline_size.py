@@ -64,7 +64,9 @@ def choose_spline(model: Model) -> Spline:
     # The baseline keeps its freedom meanwhile, so that its wiggles are not credited to the effects.
     df = best([chosen, *(Spline(df, max((chosen.baseline_df or 0) + (df - 3) // 2, df)) for df in larger)]).df
     # A curve known to be wiggly gets one size more than fits best, which leaves its bias below its error.
-    return chosen if df == first else best(with_baselines(next((size for size in larger if size > (df or 0)), larger[-1])))
+    return (
+        chosen if df == first else best(with_baselines(next((size for size in larger if size > (df or 0)), larger[-1])))
+    )
 
 
 def _overlooked(model: Model, state: State) -> Ints:

@@ -39,7 +39,9 @@ def robust_start(setting: Setting) -> tuple[Floats, Flags, Flags]:
         columns = groups.spread(support)
         if width > 2 * size and size == first_room:
             # Rows that are strange only in the few columns that matter are lost in a distance over all.
-            close = robust_distances(setting.matrix, np.flatnonzero(columns[: setting.n_covariates])[1:], setting.some_rows)
+            close = robust_distances(
+                setting.matrix, np.flatnonzero(columns[: setting.n_covariates])[1:], setting.some_rows
+            )
             squared, core = close.squared, _if_enough(core & close.within(0.995) & ~close.extreme(), core)
         theta, rows = np.zeros(width), setting.some_rows(max(_START_ROWS, 10 * int(columns.sum())))
         matrix = setting.part(rows, columns)
@@ -108,4 +110,6 @@ def leverage_guard(setting: Setting, theta: Floats, support: Flags, core: Flags)
         return mild
     moves = setting.matrix[:, columns] @ pull
     moves = np.abs(moves - median(moves[core]))
-    return mild * taper(moves / trimmed_scale(moves[core], 0, 1e-12), 1.75, 3.0) * ~(distances.far | distances.extreme())
+    return (
+        mild * taper(moves / trimmed_scale(moves[core], 0, 1e-12), 1.75, 3.0) * ~(distances.far | distances.extreme())
+    )

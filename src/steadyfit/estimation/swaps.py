@@ -1,12 +1,13 @@
-"""Refit a selected model without penalty, and improve it by exchanging one group for another.
+"""Refit a selected model without penalty, and improve it by exchanging or dropping groups.
 
 Among correlated columns a path keeps whichever came first, though a neighbour may serve better once the
-other terms are in.
+other terms are in. It may also reach real effects only after it has taken in noise.
 """
 
 import numpy as np
 
 from steadyfit.arrays import Flags, Floats, Ints
+from steadyfit.estimation.evidence import expected_slopes
 from steadyfit.estimation.scoring import InformationScorer
 from steadyfit.solvers.path import solve_unpenalized
 from steadyfit.solvers.problem import Problem, Solution
@@ -35,6 +36,34 @@ def improve_by_swaps(problem: Problem, model: Solution, parents: Ints, judge: In
     return model
 
 
+def prune(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Solution:
+    """Drop groups, the least useful first, while the quadratic approximation says one is not worth its charge."""
+    groups, equation = problem.groups, problem.equation
+    support = groups.support(model.theta)
+    members, part = np.flatnonzero(support), problem.restricted(support)
+    if part.matrix.shape[1] > min(_MOST_COLUMNS, equation.n / 2):
+        return model
+    slopes = np.maximum(expected_slopes(equation, model.state), 0)
+    inverse = np.linalg.pinv(equation.n * equation.jacobian(model.state, part.matrix, slopes))
+    theta, unit, blocks = model.theta[groups.spread(support)], judge.dispersion(model), part.groups
+    owner = blocks.spread(np.arange(len(members)))
+    same_group, is_child = owner[:, None] == owner, parents != np.arange(len(parents))
+    while True:
+        needed = ~support | (groups.factors == 0)
+        needed[parents[support & is_child]] = True
+        padded = inverse * same_group + np.diag(blocks.spread(~support[members]) + 1e-12 * inverse.diagonal() + 1e-300)
+        solved = theta / padded.diagonal() if blocks.all_single else np.linalg.solve(padded, theta)
+        worth = np.where(
+            needed[members], np.inf, blocks.total(theta * solved) / unit / np.maximum(judge.charges[members], 1e-12)
+        )
+        if not worth.min() < 1:
+            return refit_on(problem, support, parents, model.theta)
+        gone = owner == worth.argmin()
+        support[members[worth.argmin()]] = False
+        theta = theta - inverse[:, gone] @ solved[gone]
+        inverse = inverse - inverse[:, gone] @ np.linalg.solve(padded[np.ix_(gone, gone)], inverse[gone])
+
+
 def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Flags | None:
     """The exchange that the quadratic approximation at `model` favours, if it promises a gain."""
     groups, equation, state = problem.groups, problem.equation, model.state
@@ -44,7 +73,9 @@ def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: Informat
     leavers = np.setdiff1d(np.flatnonzero(support & (groups.factors > 0)), parents[support & is_child])
     if support.all() or not len(leavers) or len(inside) > min(_MOST_COLUMNS, equation.n / 2):
         return None
-    white = equation.precision.whiten(problem.matrix if state.spread is None else problem.matrix * state.spread[:, None])
+    white = equation.precision.whiten(
+        problem.matrix if state.spread is None else problem.matrix * state.spread[:, None]
+    )
     cross, theta = white.T[inside] @ white, model.theta[inside]
     inverse = np.linalg.pinv(cross[:, inside], hermitian=True)
     loadings, pull = inverse @ cross, state.score @ problem.matrix
@@ -57,7 +88,7 @@ def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: Informat
         left = own - cross.T[columns] @ loadings.T[columns].mT + 1e-9 * own * np.eye(size) + 1e-200 * np.eye(size)
         batches.append((members, columns, left))
 
-    unit = judge.evidence.dispersion / max(float(np.mean(equation.slopes(state))), 1e-6)
+    unit = judge.dispersion(model) / max(float(np.mean(expected_slopes(equation, state))), 1e-6)
     best, best_change = None, 0.0
     for leaver in leavers[np.argsort(groups.norms(model.theta)[leavers])[:_MOST_LEAVERS]]:
         place = np.searchsorted(inside, groups.starts[leaver])
@@ -67,9 +98,15 @@ def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: Informat
         pulls, gains = pull + freed @ theta[part], np.zeros(len(support))
         for members, columns, left in batches:
             gram = left + freed[columns] @ loadings[part].T[columns].mT
-            solved = pulls[columns] / gram[:, 0] if gram.shape[1] == 1 else np.linalg.solve(gram, pulls[columns, None])[..., 0]
+            solved = (
+                pulls[columns] / gram[:, 0]
+                if gram.shape[1] == 1
+                else np.linalg.solve(gram, pulls[columns, None])[..., 0]
+            )
             gains[members] = np.vecdot(pulls[columns], solved) / unit
-        changes = np.where(support, np.inf, judge.charges - gains + is_child * np.minimum(judge.charges - gains, 0)[parents])
+        changes = np.where(
+            support, np.inf, judge.charges - gains + is_child * np.minimum(judge.charges - gains, 0)[parents]
+        )
         change = changes.min() + theta[part] @ stiffness @ theta[part] / unit - judge.charges[leaver]
         if change < best_change:
             best, best_change = support.copy(), change

@@ -41,9 +41,7 @@ def _spell(numbers: Floats, encoding: Encoding) -> dict[float, str]:
     texts = [show(value) for value in values]
     if encoding.index_kind == "number":
         for digits in range(4, 16):
-            rounded = [
-                show(value if value.is_integer() else float(f"{value:.{digits}g}")) for value in values
-            ]
+            rounded = [show(value if value.is_integer() else float(f"{value:.{digits}g}")) for value in values]
             if len(set(rounded)) == len(rounded):
                 texts = rounded
                 break

@@ -65,9 +65,7 @@ def _limits(values: Floats) -> tuple[float, float]:
 def _show_correlation(axes: Axes, correlation: float) -> None:
     known = not np.isnan(correlation)
     # The pale middle of the scale, so that the number stays readable.
-    axes.set(
-        xticks=[], yticks=[], facecolor=colormaps["RdBu"](0.5 + 0.25 * correlation) if known else "white"
-    )
+    axes.set(xticks=[], yticks=[], facecolor=colormaps["RdBu"](0.5 + 0.25 * correlation) if known else "white")
     axes.spines[:].set_visible(False)
     text = f"{correlation:.2f}".replace("-", "−") if known else "constant"
     axes.text(0.5, 0.5, text, ha="center", va="center", fontsize=11, transform=axes.transAxes)

@@ -28,7 +28,5 @@ def describe(found: Exploration, omission: str) -> str:
 
 def _table(title: str, table: pd.DataFrame) -> str:
     with pd.option_context("display.unicode.east_asian_width", True):
-        body = table.rename(index=printable, columns=printable).to_string(
-            float_format="{:.3f}".format, na_rep="."
-        )
+        body = table.rename(index=printable, columns=printable).to_string(float_format="{:.3f}".format, na_rep=".")
     return f"{printable(title)}\n{body}"

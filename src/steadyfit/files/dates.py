@@ -85,9 +85,7 @@ class Dates:
         self.readings = {order for order, dates in self._iso.items() if all(dates)}
 
     def is_plausible(self) -> bool:
-        return bool(self.readings) or self.column.mostly(
-            list(map(any, zip(*self._iso.values(), strict=True)))
-        )
+        return bool(self.readings) or self.column.mostly(list(map(any, zip(*self._iso.values(), strict=True))))
 
     def read(self, date_order: str | None, orders_elsewhere: set[str]) -> pd.Series:
         iso = self._iso[date_order or self._choose_order(orders_elsewhere)]

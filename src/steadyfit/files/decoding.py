@@ -32,9 +32,7 @@ def _decode_as(content: bytes, encoding: str) -> str:
         raise InputError(f"Unknown encoding {encoding!r}. Usual ones are utf-8, gbk and cp1252.") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InputError(
-            f"Line {line} is not {encoding} text. Change or omit encoding / --encoding."
-        ) from None
+        raise InputError(f"Line {line} is not {encoding} text. Change or omit encoding / --encoding.") from None
 
 
 def _decode_likely(content: bytes) -> str | None:

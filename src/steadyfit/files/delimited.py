@@ -61,9 +61,7 @@ def _detect_separator(text: str) -> str:
 
     dialect = Sniffer().sniff("".join(sample), delimiters=_SEPARATORS)
     if dialect is None:
-        raise InputError(
-            f"It is unclear what separates the columns. Name it, as in {hint('separator', ';')}."
-        )
+        raise InputError(f"It is unclear what separates the columns. Name it, as in {hint('separator', ';')}.")
     return dialect.delimiter or _NO_SEPARATOR
 
 

@@ -59,9 +59,7 @@ def _choose_sheet(sheets: dict[str, pd.DataFrame], request: Request) -> str:
         raise InputError("The file is empty.")
     best = [name for name, count in matches.items() if count == max(matches.values())]
     if len(best) > 1:
-        raise InputError(
-            f"The data could be on any of the sheets {listing(best)}. Pass {hint('sheet', best[0])}."
-        )
+        raise InputError(f"The data could be on any of the sheets {listing(best)}. Pass {hint('sheet', best[0])}.")
     return best[0]
 
 

@@ -57,11 +57,7 @@ def find_header(rows: Sequence[Row], request: Request) -> Row:
     header = max(rows, key=rank)
     # By word, since numbers aligned with spaces can share a cell.
     names = [word for cell in header.cells for word in cell.split() or [""]]
-    if (
-        not count_wanted(header, request)
-        and is_number(names[0])
-        and 2 * sum(map(is_number, names)) > len(names)
-    ):
+    if not count_wanted(header, request) and is_number(names[0]) and 2 * sum(map(is_number, names)) > len(names):
         raise InputError(
             f"Line {header.line} holds numbers ({listing(names, 3)}) where column names are expected. "
             "Add a row of names above the data."

@@ -51,9 +51,7 @@ class Numbers:
         self.column = column
         self._is_decorated = bool(_NOT_PLAIN.search("\n".join(column.values)))
         self._bare = list(map(_undecorated, column.values)) if self._is_decorated else column.values
-        self.readings = {
-            mark for mark, grammar in _GRAMMARS.items() if all(map(grammar.fullmatch, self._bare))
-        }
+        self.readings = {mark for mark, grammar in _GRAMMARS.items() if all(map(grammar.fullmatch, self._bare))}
 
     def is_plausible(self) -> bool:
         if self.readings:
@@ -98,9 +96,7 @@ class Numbers:
         if marked is None:
             return "."
         # The separator vouches for 2.500 being 2.5, but not for "2,500" being 2500.
-        evidence = marks_elsewhere | (
-            {usual_mark} if usual_mark and usual_mark in self._bare[marked] else set()
-        )
+        evidence = marks_elsewhere | ({usual_mark} if usual_mark and usual_mark in self._bare[marked] else set())
         if len(evidence) == 1:
             return min(evidence)
         raise self.column.error(

@@ -36,8 +36,7 @@ def read_regular(
     body = text.split("\n", first_line - 1)[-1].rstrip("\n").encode()
     blanks = blanks_among_numbers(request)
     opening = [
-        {cell.strip() for cell in column} - blanks
-        for column in zip(*(row.cells for row in first_rows), strict=True)
+        {cell.strip() for cell in column} - blanks for column in zip(*(row.cells for row in first_rows), strict=True)
     ]
     as_text = {
         at
@@ -52,9 +51,7 @@ def read_regular(
             header=None,
             decimal=request.decimal or ".",
             dtype=dict.fromkeys(text_columns, object) or None,
-            na_values={at: blanks for at in range(len(names)) if at not in text_columns}
-            if text_columns
-            else blanks,
+            na_values={at: blanks for at in range(len(names)) if at not in text_columns} if text_columns else blanks,
             keep_default_na=False,
             skip_blank_lines=False,
             skipinitialspace=True,
@@ -70,14 +67,9 @@ def read_regular(
     if not _is_regular(grid, body, separator, len(names)):
         return None
     points_are_decimal = usual_mark == "." or any(
-        marks_fitting(value) == {"."}
-        for at, values in enumerate(opening)
-        if at not in as_text
-        for value in values
+        marks_fitting(value) == {"."} for at, values in enumerate(opening) if at not in as_text for value in values
     )
-    if doubtful := _doubtful_columns(
-        grid, body, separator, as_text, request.decimal is not None, points_are_decimal
-    ):
+    if doubtful := _doubtful_columns(grid, body, separator, as_text, request.decimal is not None, points_are_decimal):
         grid[doubtful] = parse(set(doubtful), usecols=doubtful)
     return grid.set_axis(pd.RangeIndex(first_line, first_line + len(grid)))
 

@@ -39,9 +39,7 @@ class Request:
             choose("date_order", self.date_order, dict.fromkeys(DATE_ORDERS))
         mark = self.separator
         if mark is not None and (len(mark) != 1 or not mark.isascii() or mark in '"\r\n\0'):
-            raise InputError(
-                f'separator must be one character such as ";", or "tab" or "space", not {mark!r}.'
-            )
+            raise InputError(f'separator must be one character such as ";", or "tab" or "space", not {mark!r}.')
 
     @cached_property
     def wanted(self) -> dict[str, None]:

@@ -22,9 +22,7 @@ def refuse_summary_rows(cells: pd.DataFrame, table: pd.DataFrame) -> None:
     for row in range(max(1, len(table) - _LAST_ROWS_CHECKED), len(table)):
         for position, cell in enumerate(labels.iloc[row]):
             label = str(cell).strip()
-            names_a_summary = _TOTAL.fullmatch(label) or (
-                _MEAN.fullmatch(label) and _holds_means(numbers, row)
-            )
+            names_a_summary = _TOTAL.fullmatch(label) or (_MEAN.fullmatch(label) and _holds_means(numbers, row))
             # A label that recurs is a level, such as a total hip replacement.
             if names_a_summary and (labels.iloc[:, position] == cell).sum() == 1:
                 raise InputError(f"Line {table.index[row]} is a summary ({label!r}), not data. Remove it.")

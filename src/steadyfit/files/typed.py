@@ -22,9 +22,7 @@ SUFFIXES = (".parquet", ".pq", *_PYREADSTAT_FORMATS)
 
 
 def read_typed(path: Path, request: Request) -> pd.DataFrame:
-    request.refuse_options(
-        f"a {path.suffix} file", "separator", "decimal", "date_order", "sheet", "na_values"
-    )
+    request.refuse_options(f"a {path.suffix} file", "separator", "decimal", "date_order", "sheet", "na_values")
     if path.suffix.lower() in _PYREADSTAT_FORMATS:
         table = _read_statistics_file(path, request.encoding)
     else:
@@ -53,9 +51,7 @@ def _read_statistics_file(path: Path, encoding: str | None) -> pd.DataFrame:
     with reading_as(kind):
         import pyreadstat
 
-        table, metadata = getattr(pyreadstat, reader)(
-            str(path), **({"encoding": encoding} if encoding else {})
-        )
+        table, metadata = getattr(pyreadstat, reader)(str(path), **({"encoding": encoding} if encoding else {}))
     for name, labels in metadata.variable_value_labels.items():
         codes = sorted(table[name].dropna().unique())
         # Labels on only some values, such as the two ends of a scale, leave the column a number.
@@ -71,9 +67,7 @@ def _with_native_type(column: pd.Series) -> pd.Series:
     held = pd.api.types.infer_dtype(column)
     if held in ("date", "datetime"):
         return pd.to_datetime(column)
-    return (
-        column.astype(float) if held in ("decimal", "integer", "floating", "mixed-integer-float") else column
-    )
+    return column.astype(float) if held in ("decimal", "integer", "floating", "mixed-integer-float") else column
 
 
 def _as_label(value: Any) -> str:

@@ -26,11 +26,7 @@ def judge_rows(estimate: Estimate) -> RowVerdicts:
     options, setting, nuisance, y = model.options, model.setting, model.pilot.nuisance, model.sample.y
     family, n_fitted = options.family, int(np.count_nonzero(estimate.theta))
     state = model.problem.equation.at(setting.matrix @ estimate.theta)
-    eta = (
-        state.eta * nuisance.scale
-        + model.shift
-        + (0.0 if model.sample.offset is None else model.sample.offset)
-    )
+    eta = state.eta * nuisance.scale + model.shift + (0.0 if model.sample.offset is None else model.sample.offset)
     fitted, standardized = family.mean(eta), state.residual
 
     if nuisance.trust is not None:

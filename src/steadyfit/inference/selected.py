@@ -4,7 +4,7 @@ import numpy as np
 
 from steadyfit.arrays import Flags, Floats
 from steadyfit.equation import State
-from steadyfit.estimation.baseline import baseline_constraint
+from steadyfit.estimation.baseline import avoids_zero, baseline_constraint
 from steadyfit.estimation.estimate import Estimate
 from steadyfit.estimation.evidence import dispersion_of, expected_slopes
 from steadyfit.estimation.model import Model
@@ -39,9 +39,7 @@ def assess(estimate: Estimate) -> tuple[Uncertainty, Floats]:
     design, equation, clusters = model.design, model.problem.equation, model.setting.clusters
     support = design.groups.support(theta)
     # A curve's level is uncertain even where the penalty has set it to zero.
-    levels = (
-        np.isin(design.group_term, design.group_term[support & design.group_varies]) & ~design.group_varies
-    )
+    levels = np.isin(design.group_term, design.group_term[support & design.group_varies]) & ~design.group_varies
     columns = design.groups.spread(support | (levels & model.options.grouped))
     directions = baseline_constraint(model, 1.0 * columns) if estimate.flat_baseline else None
     directions = _unit_directions(columns) if directions is None else directions
@@ -69,6 +67,8 @@ def term_tests(model: Model, theta: Floats) -> tuple[Floats, bool]:
     results, converged = np.full((len(terms), 2, 3), np.nan), True
     if model.setting.clusters.count < 2:
         return results.reshape(-1, 6), converged
+    layout, means = design.layout, model.sample.x.mean(axis=0)
+    distant = np.r_[False, avoids_zero(model.sample.x)]
     everything = design.matrix.shape[1] <= model.pilot.n_rows / 2 or groups.support(theta).all()
     for tested in [terms] if everything else terms[:, None]:
         support = groups.support(theta) | np.isin(design.group_term, tested)
@@ -79,9 +79,14 @@ def term_tests(model: Model, theta: Floats) -> tuple[Floats, bool]:
         converged &= solution.kkt <= TOLERANCE
         directions, slots = _unit_directions(columns), design.slots[columns]
         to_coef, hypotheses = design.to_coef(directions), {}
+        if layout.basis is not None:
+            # The baseline is tested where there are data: a covariate that never nears zero is put at its mean.
+            for slot in slots[distant[layout.covariate[slots]]]:
+                partner = 0 if layout.function[slot] == 0 else layout.baseline.start + layout.function[slot] - 1
+                to_coef[partner] += means[layout.covariate[slot] - 1] * to_coef[slot]
         for term in tested:
             own = slots[design.term_of_slot[slots] == term]
-            for kind, wanted in enumerate((own, own[design.layout.function[own] > 0])):
+            for kind, wanted in enumerate((own, own[layout.function[own] > 0])):
                 if len(wanted):
                     hypotheses[term + 1, kind] = wanted
         if not hypotheses:

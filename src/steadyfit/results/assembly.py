@@ -53,9 +53,7 @@ def assemble(prepared: Prepared, estimate: Estimate) -> Fit:
     labels = (prepared.row_labels, prepared.subject_labels)
     return Fit(
         record,
-        Training(
-            sample, options, design.layout, model.pilot, estimate.theta, *labels, verdicts, cooks_distance
-        ),
+        Training(sample, options, design.layout, model.pilot, estimate.theta, *labels, verdicts, cooks_distance),
     )
 
 
@@ -65,9 +63,7 @@ def _count_scale(estimate: Estimate, verdicts: RowVerdicts) -> float:
     weights = model.setting.times_weights(
         np.ones(len(verdicts.fitted)) if model.pilot.trust is None else model.pilot.trust
     )
-    return float(
-        np.sqrt(np.average(verdicts.standardized_residual.clip(-1e100, 1e100) ** 2, weights=weights))
-    )
+    return float(np.sqrt(np.average(verdicts.standardized_residual.clip(-1e100, 1e100) ** 2, weights=weights)))
 
 
 def _describe(prepared: Prepared, estimate: Estimate, verdicts: RowVerdicts) -> Description:
@@ -90,9 +86,7 @@ def _describe(prepared: Prepared, estimate: Estimate, verdicts: RowVerdicts) -> 
         correlation=correlation.name if clustered else None,
         correlation_text=_correlation_text(correlation) if clustered else None,
         basis=None if layout.basis is None else str(layout.basis),
-        held_constant=tuple(
-            term.name for term in sample.terms if varying and term.columns[0] + 1 not in varying
-        ),
+        held_constant=tuple(term.name for term in sample.terms if varying and term.columns[0] + 1 not in varying),
         n_obs=len(sample.y),
         n_subjects=model.setting.clusters.count if clustered else None,
         n_missing=int(prepared.n_missing),

@@ -51,13 +51,9 @@ def run_bootstrap(
         # A subject drawn twice would sit in two folds, and reward overfitting.
         options = replace(options, lambdas=np.array([record.lam]))
     units = units_by_content(training.rebuilt().setting)
-    draws = [
-        draw for draw in resample(training.sample, options, units, grid, n, seed, n_jobs, progress) if draw
-    ]
+    draws = [draw for draw in resample(training.sample, options, units, grid, n, seed, n_jobs, progress) if draw]
     if len(draws) < 2:
-        raise InputError(
-            f"{n - len(draws)} of {n} bootstrap draws did not converge, which leaves no distribution."
-        )
+        raise InputError(f"{n - len(draws)} of {n} bootstrap draws did not converge, which leaves no distribution.")
     if len(draws) < n:
         message = f"{n - len(draws)} of {n} bootstrap draws did not converge and are left out."
         warnings.warn(message, FitWarning, stacklevel=3)

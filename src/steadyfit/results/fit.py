@@ -40,9 +40,7 @@ class Fit:
     @property
     def selected(self) -> list[str]:
         """The terms in the model, without the intercept."""
-        return [
-            term for term, label in self._record.structure.items() if label != "zero" and term != "Intercept"
-        ]
+        return [term for term, label in self._record.structure.items() if label != "zero" and term != "Intercept"]
 
     @property
     def structure(self) -> dict[str, str]:
@@ -162,9 +160,7 @@ class Fit:
         if not len(errors):
             raise InputError("The data have no complete row to evaluate on.")
         mse = float(np.mean(errors**2))
-        return pd.Series(
-            {"mse": mse, "rmse": mse**0.5, "mae": float(np.abs(errors).mean()), "n": len(errors)}
-        )
+        return pd.Series({"mse": mse, "rmse": mse**0.5, "mae": float(np.abs(errors).mean()), "n": len(errors)})
 
     def diagnostics(self) -> pd.DataFrame:
         """One row for each row of the input, with NaN for those that were not fitted.
@@ -187,12 +183,8 @@ class Fit:
         sample, verdicts = training.sample, training.verdicts
         clusters = Clusters.of(len(sample.y), sample.subject)
         mean_weight = clusters.total(verdicts.weight * verdicts.leverage_weight) / clusters.sizes
-        labels = (
-            training.row_labels[sample.rows] if training.subject_labels is None else training.subject_labels
-        )
-        frame = pd.DataFrame(
-            {"cooks_distance": training.cooks_distance, "mean_weight": mean_weight}, index=labels
-        )
+        labels = training.row_labels[sample.rows] if training.subject_labels is None else training.subject_labels
+        frame = pd.DataFrame({"cooks_distance": training.cooks_distance, "mean_weight": mean_weight}, index=labels)
         return frame.sort_values("cooks_distance", ascending=False, kind="stable")
 
     def bootstrap(

@@ -101,9 +101,7 @@ class Training:
 
     def rebuilt(self) -> Model:
         """The standardized matrix is as large as the data, so it is built again when needed, not kept."""
-        return build_model(
-            self.sample, self.options, design_of(self.sample, self.options, self.layout), self.pilot
-        )
+        return build_model(self.sample, self.options, design_of(self.sample, self.options, self.layout), self.pilot)
 
     @cached_property
     def tests(self) -> tuple[Floats, bool]:

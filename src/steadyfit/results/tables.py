@@ -9,7 +9,7 @@ from scipy import special
 
 from steadyfit.arrays import Floats
 from steadyfit.errors import FitWarning, InputError, choose, require_between
-from steadyfit.families import as_family
+from steadyfit.families import GAUSSIAN, as_family
 from steadyfit.inference.uncertainty import critical_value, simultaneous_value
 from steadyfit.results.record import Record
 
@@ -21,9 +21,7 @@ def coefficient_table(record: Record, covariance: str, level: float) -> pd.DataF
     require_between("level", level, 0, 1)
     uncertainty, coef = record.uncertainty, record.coef
     error, df = np.full((2, len(coef)), np.nan)
-    error[uncertainty.slots] = np.linalg.norm(
-        uncertainty.root if corrected else uncertainty.plain_root, axis=1
-    )
+    error[uncertainty.slots] = np.linalg.norm(uncertainty.root if corrected else uncertainty.plain_root, axis=1)
     df[uncertainty.slots] = uncertainty.df if corrected else np.inf
     if record.description.penalty is not None:
         error[1:][coef[1:] == 0] = np.nan
@@ -106,7 +104,7 @@ def long_curves(record: Record, grid: Floats, values: dict[str, Floats]) -> pd.D
 
 def predictions(record: Record, data: Any, interval: Any, level: float, scale: str) -> Floats | pd.DataFrame:
     family = as_family(record.description.family)
-    to_scale = choose("scale", scale, {"response": family.mean, "link": np.asarray})
+    to_scale = choose("scale", scale, {"response": family, "link": GAUSSIAN}).mean
     rows = record.encoding.encode(data)
     index = rows.index
     if index is not None and record.layout.basis is not None:
@@ -122,9 +120,7 @@ def predictions(record: Record, data: Any, interval: Any, level: float, scale: s
     require_between("level", level, 0, 1)
     new_row = interval is not True and choose("interval", interval, {"confidence": False, "prediction": True})
     if new_row and (not family.linear or record.description.loss.startswith("quantile")):
-        raise InputError(
-            'A prediction interval needs a Gaussian model of the centre. Use interval="confidence".'
-        )
+        raise InputError('A prediction interval needs a Gaussian model of the centre. Use interval="confidence".')
     slots = record.uncertainty.slots
     root, df = record.uncertainty.combine(slots, record.layout.expand(rows.x, index, slots))
     margin = critical_value(df, level) * np.sqrt(np.vecdot(root, root) + new_row * record.scale**2)

@@ -48,8 +48,15 @@ class Distances:
         center, spread, skew = (values[chosen] for values in self.shape)
         cut = max(3.0, -special.ndtri(0.02 / max(chosen.sum(), 1)))
         long_side = np.where(skew != 0, np.expm1(cut * np.abs(skew)) / np.maximum(np.abs(skew), 1e-300), cut)
-        low, high = center - spread * np.where(skew < 0, long_side, cut), center + spread * np.where(skew > 0, long_side, cut)
-        flags, columns, step = np.zeros(len(self.x), dtype=bool), self.columns[chosen], max(_CHUNK_VALUES // len(self.x), 1)
+        low, high = (
+            center - spread * np.where(skew < 0, long_side, cut),
+            center + spread * np.where(skew > 0, long_side, cut),
+        )
+        flags, columns, step = (
+            np.zeros(len(self.x), dtype=bool),
+            self.columns[chosen],
+            max(_CHUNK_VALUES // len(self.x), 1),
+        )
         for part in (slice(start, start + step) for start in range(0, len(columns), step)):
             values = self.x[:, columns[part]]
             flags |= ((values < low[part]) | (values > high[part])).any(axis=1)
@@ -80,9 +87,7 @@ def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Int
     ordered = np.sort(learning, axis=0)
     quartiles = ordered[[len(ordered) // 4, len(ordered) // 2, (3 * len(ordered) - 1) // 4]]
     # A dummy, or a column that is mostly one value, would make the scatter of half the rows singular.
-    continuous = (np.diff(quartiles, axis=0) > 0).all(axis=0) & (
-        np.count_nonzero(np.diff(ordered, axis=0), axis=0) > 3
-    )
+    continuous = (np.diff(quartiles, axis=0) > 0).all(axis=0) & (np.count_nonzero(np.diff(ordered, axis=0), axis=0) > 3)
     if not continuous.any() or len(x) < 10:
         nothing = np.empty(0)
         return Distances(np.zeros(len(x)), 1.0, np.zeros(len(x)), x, candidates[:0], (nothing, nothing, nothing))
@@ -128,9 +133,7 @@ def _unskew(z: Floats, skew: Floats) -> Floats:
     """Take logarithms on the long side, and stretch the short side in step."""
     bent = np.flatnonzero(skew)
     along = z[:, bent] * skew[bent]
-    z[:, bent] = (
-        np.where(along > 0, np.log1p(np.abs(along)), along - 0.5 * along.clip(-1, 0) ** 2) / skew[bent]
-    )
+    z[:, bent] = np.where(along > 0, np.log1p(np.abs(along)), along - 0.5 * along.clip(-1, 0) ** 2) / skew[bent]
     return z
 
 

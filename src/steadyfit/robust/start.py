@@ -6,12 +6,7 @@ from steadyfit.arrays import Flags, Floats
 from steadyfit.robust.distance import Distances, thinned
 from steadyfit.robust.scale import median, taper, trimmed_scale
 
-# The benefit of the doubt ends at this variance: a row far enough out could otherwise claim anything.
-_MOST_DOUBT = 15.0
-_MOST_PEERS = 200
 _MOST_NEIGHBOURS = 80
-# The variance, in squared error scales, of a clump's offset that is too small to matter however sure it is.
-_CLUMP_ALLOWANCE = 0.1
 # Trimmed rows keep a trace of weight. Where they alone hold a rare factor level, it takes their middle value.
 _TRACE = 1e-7
 
@@ -89,7 +84,9 @@ def _suspicions(matrix: Floats, y: Floats) -> list[Floats]:
     white *= np.sqrt(np.minimum((2 * len(gram) + 20) / np.maximum(lengths, 1e-300), 1.0))[:, None]
     fitted = white[:, :-1] @ (joint[:, -1] @ white[:, :-1])
     fitted /= max(fitted.std(), 1e-300)
-    projections = np.column_stack((white[:, -1] + fitted, white[:, -1] - fitted, -white[:, -1] + fitted, -white[:, -1] - fitted))
+    projections = np.column_stack(
+        (white[:, -1] + fitted, white[:, -1] - fitted, -white[:, -1] + fitted, -white[:, -1] - fitted)
+    )
     projections = np.maximum(projections, 0)
     for _ in range(8):
         directions = white.T @ projections**2
@@ -101,27 +98,3 @@ def _suspicions(matrix: Floats, y: Floats) -> list[Floats]:
     gaps = np.vecdot(peers, peers) - 2 * white @ peers.T
     crowding = -np.partition(gaps, len(peers) // 16, axis=1)[:, len(peers) // 16] - np.vecdot(white, white)
     return [lengths, crowding, *signed.T[agreement.max(axis=0) < 0.9]]
-
-
-def held_out_residuals(matrix: Floats, y: Floats, trust: Floats, outside: Flags, sizes: Floats) -> Floats:
-    """Residuals of the `outside` rows from a fit to the others, shrunk by the error of that extrapolation.
-
-    A leverage point then cannot vouch for itself, and an honest one is not blamed for being far away.
-    `y` is in error scales. Rows that lie together and err together are judged together: each may be only
-    doubtful while the clump is plainly wrong.
-    """
-    theta, gram = weighted_fit(matrix, y, trust * ~outside + trace_weights(matrix, sizes))
-    rows = matrix[outside]
-    solved = np.linalg.solve(gram, rows.T).T
-    residuals, variances = y[outside] - rows @ theta, np.abs(np.vecdot(rows, solved))
-    allowed = np.minimum(variances, _MOST_DOUBT)
-    judged = residuals / np.sqrt(1 + allowed)
-    peers = thinned(residuals, _MOST_PEERS)
-    unsure = np.flatnonzero((np.abs(residuals) > 0.5) & (np.abs(judged) < 10))
-    for some in np.array_split(unsure, len(unsure) // 1000 + 1):
-        alike = solved[some] @ rows[peers].T > 0.75 * np.outer(np.sqrt(variances[some]), np.sqrt(variances[peers]))
-        alike &= np.abs(residuals[some, None] - residuals[peers]) < 3
-        counts = np.maximum(alike.sum(axis=1), 1)
-        pooled = alike @ residuals[peers] / counts / np.sqrt(1 / counts + allowed[some] + _CLUMP_ALLOWANCE)
-        judged[some] = np.where(np.abs(pooled) > np.abs(judged[some]), pooled, judged[some])
-    return judged

@@ -34,28 +34,31 @@ def learn_local_scale(sizes: Floats, features: Floats, usable: Flags) -> tuple[l
     Returns their numbers and the coefficients, the constant first. Rows are trimmed by their own local
     scale, so gross outliers never enter while an honest noisy end is won back round by round.
     """
-    sizes, features = sizes[usable] / np.sqrt(2 / np.pi), features[usable]
+    sizes, squares = sizes / np.sqrt(2 / np.pi), features**2
     chosen: list[int] = []
     basis, coefficients, local = np.ones((len(sizes), 1)), np.zeros(1), np.ones(len(sizes))
     threshold = 2 * np.log(features.shape[1]) + 6
     for _ in range(_MOST_SCALE_FEATURES):
         ratio = sizes / local
-        weights = trust_of(ratio * np.sqrt(2 / np.pi))
+        weights = usable * trust_of(ratio * np.sqrt(2 / np.pi))
         if weights.sum() < 10 * basis.shape[1] + 10:
             break
         ratio = np.minimum(ratio, 2 * NONE)
         excess = ratio - weights @ ratio / weights.sum()
         weighted = basis.T * weights
-        fresh = features - basis @ np.linalg.lstsq(weighted @ basis, weighted @ features)[0]
-        information = weights @ fresh**2 * (weights @ excess**2 / weights.sum())
-        evidence = ((weights * excess) @ fresh) ** 2 / (information + 1e-9)
+        # The features' sums of squares after regression on the basis, without forming the residuals.
+        shared = weighted @ features
+        explained = np.linalg.lstsq(weighted @ basis, shared)[0]
+        information = (weights @ squares - np.vecdot(shared.T, explained.T)).clip(0) + 1e-6
+        pull = (weights * excess) @ features - (weighted @ excess) @ explained
+        evidence = pull**2 / (information * (weights @ excess**2 / weights.sum()) + 1e-9)
         if evidence.max() < threshold:
             break
         chosen.append(int(evidence.argmax()))
         basis, coefficients = np.column_stack((basis, features[:, chosen[-1]])), np.append(coefficients, 0.0)
         for _ in range(8):
             ratio = sizes / local
-            weighted = basis.T * trust_of(ratio * np.sqrt(2 / np.pi))
+            weighted = basis.T * (usable * trust_of(ratio * np.sqrt(2 / np.pi)))
             coefficients += np.linalg.lstsq(weighted @ basis, weighted @ (np.minimum(ratio, 2 * NONE) - 1))[0]
             local = np.exp((basis @ coefficients).clip(-4, 5))
     return chosen, coefficients
@@ -93,9 +96,7 @@ def count_sizes(y: Floats, mean: Floats, n_fitted: int) -> tuple[Floats, Floats]
         weights = trust / ratio**2 + 1e-300
         excess, level = pearson * freedom - 1, np.average(mean, weights=weights)
         average, spread = np.average(excess, weights=weights), weights @ (mean - level) ** 2
-        slope = (
-            weights @ ((mean - level) * excess) / spread if spread > 1e-12 * level**2 * weights.sum() else 0.0
-        )
+        slope = weights @ ((mean - level) * excess) / spread if spread > 1e-12 * level**2 * weights.sum() else 0.0
         slope = np.clip(slope, 0.0, max(average, 0.0) / level)
         ratio = 1 + max(average - slope * level, 0.0) + slope * mean
     return np.sqrt(_count_deviance(y, mean, ratio)), ratio

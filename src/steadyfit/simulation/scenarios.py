@@ -100,9 +100,7 @@ SCENARIOS = {
     "bad_leverage_20": Scenario("20% of rows, every x +5", ShiftedCovariates(0.2)),
     "tight_cluster": Scenario("10% of rows in a tight cluster at x = 3, y = 0", TightCluster(0.1)),
     "shifted_subjects": Scenario("10% of subjects, every y +10", ShiftedSubjects(0.1)),
-    "noise_outliers": Scenario(
-        "10% of rows, every irrelevant x +5", ShiftedCovariates(0.1, columns=(2, 3, 5, 6, 7))
-    ),
+    "noise_outliers": Scenario("10% of rows, every irrelevant x +5", ShiftedCovariates(0.1, columns=(2, 3, 5, 6, 7))),
     "skewed": Scenario("Log-normal and binary covariates, no contamination", covariates=MixedCovariates()),
     "skewed_outliers": Scenario(
         "Log-normal and binary covariates, 10% of y +10", ShiftedResponses(0.1), covariates=MixedCovariates()
@@ -113,9 +111,7 @@ SCENARIOS = {
         errors=Errors("ar1", 0.7),
         balanced=False,
     ),
-    "independent": Scenario(
-        "Independent rows, 10% bad leverage rows", _BAD_LEVERAGE, errors=Errors("independence")
-    ),
+    "independent": Scenario("Independent rows, 10% bad leverage rows", _BAD_LEVERAGE, errors=Errors("independence")),
     "weak": Scenario(
         "Slopes of 0.45, 0.225 and 0.3, 10% bad leverage rows",
         _BAD_LEVERAGE,

@@ -50,9 +50,7 @@ def simulate(
     designs = {name: choose("scenario", name, SCENARIOS) for name in _listed("scenarios", scenarios)}
     losses = {name: choose("method", name, METHODS) for name in _listed("methods", methods)}
     variants = list(product(_listed("penalties", penalties), losses))
-    shared = {
-        name: value for name, value in [("criterion", criterion), ("solver", solver)] if value is not None
-    }
+    shared = {name: value for name, value in [("criterion", criterion), ("solver", solver)] if value is not None}
     options = [{"penalty": penalty, **losses[method], **shared} for penalty, method in variants]
 
     run = partial(_run_replicate, options=options, seed=seed, subjects=subjects, visits=visits)

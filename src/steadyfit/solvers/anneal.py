@@ -49,9 +49,7 @@ def solve_path_anneal(
         )
     weights = np.ones(len(equation.y)) if equation.row_weights is None else equation.row_weights
     walk = _compile_walk(equation.loss.rho)
-    settings = np.array(
-        [schedule.step, schedule.start, schedule.cooling, schedule.stop, schedule.sharpness], float
-    )
+    settings = np.array([schedule.step, schedule.start, schedule.cooling, schedule.stop, schedule.sharpness], float)
     for lam in map(float, lambdas):
         theta = walk(
             np.ascontiguousarray(problem.matrix.T),

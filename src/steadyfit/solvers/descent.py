@@ -43,9 +43,7 @@ def penalty_total(theta: Floats, starts: Ints, factors: Floats, lam: float, tabl
 
 
 @kernel
-def worst_violation(
-    theta: Floats, gradient: Floats, starts: Ints, factors: Floats, lam: float, table: Floats
-) -> float:
+def worst_violation(theta: Floats, gradient: Floats, starts: Ints, factors: Floats, lam: float, table: Floats) -> float:
     worst = 0.0
     for g in range(len(factors)):
         size, level = _norm(theta, starts[g], starts[g + 1]), lam * factors[g]

@@ -16,7 +16,7 @@ from steadyfit.solvers.problem import Groups, Problem, Solution
 EPSILON = 1e-6
 # The iteration's own epsilon keeps it from meeting the default solver's tolerance.
 MM_TOLERANCE = 1e-4
-_MOST_STEPS = 3000
+_PLAIN_STEPS, _MOST_STEPS = 10, 400
 
 
 def ridge_terms(groups: Groups, penalty: Penalty, lam: float, theta: Floats) -> Floats:
@@ -34,14 +34,10 @@ def effective_df(problem: Problem, penalty: Penalty, solution: Solution, slopes:
     return float(np.trace(np.linalg.solve(jacobian + ridge, jacobian)))
 
 
-def solve_path_mm(
-    problem: Problem, penalty: Penalty, lambdas: Floats, near: Floats | None
-) -> Iterator[Solution]:
+def solve_path_mm(problem: Problem, penalty: Penalty, lambdas: Floats, near: Floats | None) -> Iterator[Solution]:
     equation = problem.equation
     if near is None:
-        plain = replace(
-            equation, loss=Squared(), precision=Precision(equation.precision.clusters), leverage=None
-        )
+        plain = replace(equation, loss=Squared(), precision=Precision(equation.precision.clusters), leverage=None)
         near = solve_unpenalized(replace(problem, equation=plain)).theta
     for lam in map(float, lambdas):
         yield _iterate(problem, penalty, lam, near)
@@ -52,16 +48,13 @@ def _iterate(problem: Problem, penalty: Penalty, lam: float, theta: Floats) -> S
     limits = lam * penalty.entry_slope * groups.factors
     state = equation.at(matrix @ theta)
     for count in range(1, _MOST_STEPS + 1):
-        gradient = problem.gradient(state)
         jacobian = equation.jacobian(state, matrix, np.maximum(equation.slopes(state), 1e-3))
-        ridge = ridge_terms(groups, penalty, lam, theta)
-        live = np.flatnonzero(groups.spread(groups.support(theta)))
-        step = np.zeros(len(theta))
-        system = (jacobian + np.diag(ridge + 1e-12))[np.ix_(live, live)]
-        step[live] = np.linalg.solve(system, (gradient - ridge * theta)[live])
-        theta, state = _safe_step(problem, ridge, theta, state, step)
+        # Once steps are small the equation is linear, and repeats need no pass over the data.
+        repeats = 1 if count <= _PLAIN_STEPS else 40
+        step = _steps(jacobian, problem.gradient(state), theta, groups, penalty, lam, repeats)
+        theta, state = _safe_step(problem, penalty, lam, theta, state, step)
         settled = np.abs(step).max() < 1e-8
-        if settled or count % 10 == 0:
+        if settled or count >= _PLAIN_STEPS:
             # The iteration never reaches zero, nor leaves it: small groups are dropped, and revived if needed.
             gradient, sizes = problem.gradient(state), groups.norms(theta)
             alone = gradient + jacobian.diagonal() * theta
@@ -76,15 +69,37 @@ def _iterate(problem: Problem, penalty: Penalty, lam: float, theta: Floats) -> S
     return Solution(lam, theta, groups.violation(penalty, lam, theta, problem.gradient(state)), state)
 
 
+def _steps(
+    jacobian: Floats, gradient: Floats, theta: Floats, groups: Groups, penalty: Penalty, lam: float, count: int
+) -> Floats:
+    """The sum of `count` steps `(D + Delta)^-1 (U - Delta theta)`, with U continued linearly."""
+    live, total = np.flatnonzero(groups.spread(groups.support(theta))), np.zeros(len(theta))
+    system = jacobian[np.ix_(live, live)]
+    for _ in range(count):
+        ridge = ridge_terms(groups, penalty, lam, theta + total)[live]
+        step = np.linalg.solve(
+            system + np.diag(ridge + 1e-12), (gradient - jacobian @ total)[live] - ridge * (theta + total)[live]
+        )
+        total[live] += step
+        if np.abs(step).max() < 1e-10:
+            break
+    return total
+
+
 def _safe_step(
-    problem: Problem, ridge: Floats, theta: Floats, state: State, step: Floats
+    problem: Problem, penalty: Penalty, lam: float, theta: Floats, state: State, step: Floats
 ) -> tuple[Floats, State]:
     """Halve a step that overshoots, as one from a start that outliers have spoilt can."""
+    groups = problem.groups
+    # The iteration descends on a penalty that epsilon has rounded, which differs by about this much.
+    before = (
+        groups.penalty(penalty, lam, theta)
+        + 10 * EPSILON * lam * min(float(np.abs(step).sum()) / EPSILON, len(step))
+        + 1e-14
+    )
     for _ in range(40):
         trial = problem.equation.at(problem.matrix @ (theta + step))
-        if problem.equation.rise(state, trial) + ridge @ (step * (theta + 0.5 * step)) <= 1e-14:
-            break
+        if problem.equation.rise(state, trial) + groups.penalty(penalty, lam, theta + step) <= before:
+            return theta + step, trial
         step = step / 2
-    else:
-        return theta, state
-    return theta + step, trial
+    return theta, state

@@ -148,9 +148,7 @@ class NewtonSolver:
             else:
                 trial = self.theta + length * (theta - self.theta)
                 state = equation.at(self.state.eta + length * (eta - self.state.eta))
-            if equation.rise(self.state, state) + groups.penalty(self.penalty, lam, trial) <= before * (
-                1 + 1e-14
-            ):
+            if equation.rise(self.state, state) + groups.penalty(self.penalty, lam, trial) <= before * (1 + 1e-14):
                 self._settle(trial, state)
                 break
             length *= 0.35

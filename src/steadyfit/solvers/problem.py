@@ -116,9 +116,7 @@ class Problem:
         if width > min(n_rows // 2, 1000):
             matrix, y = np.asfortranarray(precision.whiten(self.matrix)), precision.whiten(equation.y)
         else:
-            gram = precision.gram(
-                self.matrix, equation.y if near is None else equation.y - self.matrix @ near
-            )
+            gram = precision.gram(self.matrix, equation.y if near is None else equation.y - self.matrix @ near)
             # The nudge, at the level of rounding, lets collinear columns through.
             gram[np.diag_indices_from(gram)] += 1e-14 * width * gram.diagonal() + 1e-200
             factor = np.linalg.cholesky(gram)

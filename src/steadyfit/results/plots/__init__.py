@@ -46,8 +46,6 @@ def draw(fit: "Fit", kind: str, canvas: Canvas, /, **options: Any) -> Figure:
     known = ["ax", *list(inspect.signature(chosen.draw).parameters)[2:]]
     for name in options:
         if name not in known:
-            raise InputError(
-                f"The option {name!r} does not apply to the {kind!r} plot. {suggest(name, known)}"
-            )
+            raise InputError(f"The option {name!r} does not apply to the {kind!r} plot. {suggest(name, known)}")
     chosen.draw(fit, canvas, **options)
     return finish(canvas.axes)

@@ -51,9 +51,7 @@ def _scatter(axes: Axes, x: Floats, y: Floats, where: Flags, **style: Any) -> No
         style["label"] += " (a sample)"
     crowded = len(shown) > _MOST_VECTOR_POINTS
     size = 2 if crowded else 4.5
-    axes.plot(
-        x[shown], y[shown], linestyle="", markersize=size, markeredgewidth=0, rasterized=crowded, **style
-    )
+    axes.plot(x[shown], y[shown], linestyle="", markersize=size, markeredgewidth=0, rasterized=crowded, **style)
 
 
 def _scatter_rows(axes: Axes, rows: pd.DataFrame, x: Floats, y: Floats) -> None:
@@ -142,9 +140,7 @@ def draw_fitted(fit: "Fit", canvas: Canvas) -> None:
         # Zeros and ones show little, so add the share of events among rows with like probabilities.
         bins = np.digitize(x, np.quantile(x, np.linspace(0, 1, 11)[1:-1]))
         shares = pd.DataFrame({"x": x, "y": y}).groupby(bins).mean()
-        axes.plot(
-            shares["x"], shares["y"], "o-", color=BLACK, markersize=4, linewidth=1, label="Share of events"
-        )
+        axes.plot(shares["x"], shares["y"], "o-", color=BLACK, markersize=4, linewidth=1, label="Share of events")
         names = f"Fitted probability that {name} is {literal(fit.encoding.labels[1], 16)}", "Observed"
     _name_points(axes, rows.index, x, y, _outlier_sizes(rows))
     _label(axes, *names)

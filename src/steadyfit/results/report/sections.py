@@ -62,9 +62,7 @@ def tests_table(fit: "Fit") -> Table:
             statistic, df, p = (test[f"{part}_{question}"] for part in ("f", "df", "p"))
             cells += [number(statistic, 3), "" if np.isnan(df) else f"{df:g}", p_value(p)]
         rows.append(cells)
-    return Table(
-        f"Tests: is each term {', is it '.join(questions)}?", ["Term", "Effect", *header], rows, 2, notes
-    )
+    return Table(f"Tests: is each term {', is it '.join(questions)}?", ["Term", "Effect", *header], rows, 2, notes)
 
 
 def row_tables(fit: "Fit") -> list[Block]:
@@ -91,9 +89,7 @@ def _flagged_rows(fit: "Fit") -> Block:
         ]
         for row in worst.itertuples()
     ]
-    notes = [
-        "An outlier has an unusual response. A leverage row lost most of its weight for unusual covariates."
-    ]
+    notes = ["An outlier has an unusual response. A leverage row lost most of its weight for unusual covariates."]
     if len(rows) > _MOST_ROWS:
         notes.append(f"The {_MOST_ROWS} most extreme of {counted(len(rows), 'row')}. diagnostics() has all.")
     header = ["Row", "Flag", "Observed", "Fitted", "Standardized residual", "Weight", "Leverage weight"]

@@ -68,16 +68,12 @@ def decode(saved: Any, hint: Any, place: str) -> Any:
     if is_dataclass(hint):
         hints = _field_hints(hint).items()
         make: Any = hint
-        return make(
-            **{name: decode(entry(saved, name, place), own, f"{place}.{name}") for name, own in hints}
-        )
+        return make(**{name: decode(entry(saved, name, place), own, f"{place}.{name}") for name, own in hints})
     if origin is tuple:
         require(isinstance(saved, list), place)
         return tuple(decode(item, arguments[0], place) for item in saved)
     if origin is dict:
-        require(
-            isinstance(saved, list) and all(type(pair) is list and len(pair) == 2 for pair in saved), place
-        )
+        require(isinstance(saved, list) and all(type(pair) is list and len(pair) == 2 for pair in saved), place)
         return {decode(key, arguments[0], place): decode(item, arguments[1], place) for key, item in saved}
     if origin is Literal:
         require(saved in arguments, place)

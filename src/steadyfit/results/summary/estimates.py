@@ -43,9 +43,7 @@ def _estimate_cells(row: Any) -> list[str]:
 def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None) -> Table:
     structure = fit.structure
     # A dropped factor is named once, not level by level.
-    zero_names = {
-        e.name: e.term if structure[e.term] == "zero" else e.name for e in effects if e.label == "zero"
-    }
+    zero_names = {e.name: e.term if structure[e.term] == "zero" else e.name for e in effects if e.label == "zero"}
     zeros = list(dict.fromkeys(zero_names.values()))
     coefficients = list(fit.table().itertuples())
     rows = [row for e in effects if e.label != "zero" for row in _effect_rows(fit, e, coefficients, curves)]
@@ -123,13 +121,7 @@ def _round_points(low: float, high: float) -> tuple[list[float], list[str]]:
 def _moment_labels(moments: pd.Series) -> list[str]:
     span = moments.iloc[-1] - moments.iloc[0]
     if isinstance(moments.iloc[0], pd.Timedelta):
-        unit = (
-            "days"
-            if span >= pd.Timedelta(days=2)
-            else "hours"
-            if span >= pd.Timedelta(hours=2)
-            else "seconds"
-        )
+        unit = "days" if span >= pd.Timedelta(days=2) else "hours" if span >= pd.Timedelta(hours=2) else "seconds"
         return [f"{moment / pd.Timedelta(1, unit):.4g} {unit}" for moment in moments]
     if span >= pd.Timedelta(days=20):
         return [f"{moment:%Y-%m-%d}" for moment in moments]

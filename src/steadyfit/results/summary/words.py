@@ -86,9 +86,7 @@ def _correlation(fit: "Fit") -> str | None:
     description, time = fit.description, fit.encoding.roles.time
     if description.correlation in (None, "independence"):
         return description.correlation
-    return f"{description.correlation}, {description.correlation_text}" + (
-        f"; visits by {time}" if time else ""
-    )
+    return f"{description.correlation}, {description.correlation_text}" + (f"; visits by {time}" if time else "")
 
 
 def _rows(fit: "Fit") -> str:
