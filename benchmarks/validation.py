@@ -1,0 +1,48 @@
+"""Measure the default fit against its statistical targets, and print one Markdown table."""
+
+import argparse
+
+from markdown_table import markdown_header, markdown_row
+from validation_default import check_cars, check_clean, check_contaminated, check_honest_rows
+from validation_families import check_families
+from validation_subjects import check_coverage, check_placebo, check_slip
+from validation_trials import COVERAGE_MULTIPLE, Runner
+from validation_varying import check_varying
+
+CHECKS = {
+    "varying": check_varying,
+    "placebo": check_placebo,
+    "slip": check_slip,
+    "coverage": check_coverage,
+    "clean": check_clean,
+    "contaminated": check_contaminated,
+    "cars": check_cars,
+    "honest_rows": check_honest_rows,
+    "families": check_families,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--checks", nargs="+", choices=CHECKS, default=list(CHECKS))
+    parser.add_argument(
+        "--replicates", type=int, default=200, help=f"intervals' coverage gets {COVERAGE_MULTIPLE} times as many"
+    )
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--n-jobs", type=int, default=1)
+    options = parser.parse_args()
+    if options.replicates < 2 or options.seed < 0 or options.n_jobs == 0:
+        parser.error("--replicates must be at least 2, --seed at least 0, and --n-jobs not 0")
+
+    runner = Runner(options.replicates, options.seed, options.n_jobs)
+    print(f"Seed {options.seed}. Means come with ± their Monte Carlo error. Coverage is of 95% intervals.\n")
+    print(markdown_header(["Check", "Measure", "Replicates", "Measured", "Target", "Verdict"]))
+    for name in dict.fromkeys(options.checks):
+        for finding in CHECKS[name](runner):
+            print(markdown_row([name, *finding.cells()]), flush=True)
+    if runner.failures:
+        print(f"\n{len(runner.failures)} replicates raised an error and are left out. {runner.failures[0]}")
+
+
+if __name__ == "__main__":
+    main()
