@@ -8,6 +8,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from steadyfit.arrays import Floats
 from steadyfit.correlations.precision import Precision
 from steadyfit.families import GAUSSIAN, Family
@@ -113,12 +115,41 @@ class Equation:
         left, right = self.jacobian_factors(state, matrix, self.slopes(state) if slopes is None else slopes)
         return left.T @ right / self.n
 
+    def _mean_score(self, old: Floats, new: Floats) -> Floats:
+        """Between two residuals. A bounded psi can do all its work between the ends of a long step."""
+        step, loss = new - old, self.loss
+        psi = 0.5 * (loss.score(old) + loss.score(new))
+        # Over a short step the difference of two losses is rounding error.
+        long = np.abs(step) > 1e-5 * np.abs(old) + 1e-8
+        psi[long] = (loss.value(new) - loss.value(old))[long] / step[long]
+        return self.precision.solve(psi if self.leverage is None else psi * self.leverage)
+
+    def _saturated(self, state: State) -> bool:
+        """Whether many fitted means sit on a bound, as under separation."""
+        return state.spread is not None and bool(np.mean(state.spread < 1e-3) > 0.05)
+
+    def rise_in_stages(self, old: State, new: State, halvings: int = 12) -> float:
+        """`rise` for comparing models, which may lie too far apart on a link's scale for one trapezoid."""
+        if self.family.linear or old.objective is not None or not halvings or np.abs(new.eta - old.eta).max() < 0.5:
+            return self.rise(old, new)
+        if not self.precision.diagonal and (self._saturated(old) or self._saturated(new)):
+            # Correlation would multiply one row's residual by the vast ratio of two rows' spreads.
+            plain = replace(self, precision=Precision(self.precision.clusters, self.precision.independent_weights))
+            return plain.rise_in_stages(plain.at(old.eta), plain.at(new.eta), halvings)
+        whole, middle = self.rise(old, new), self.at((old.eta + new.eta) / 2)
+        halves = self.rise(old, middle) + self.rise(middle, new)
+        if abs(halves - whole) < 0.25 / self.n + 0.01 * abs(halves):
+            return halves + (halves - whole) / 3  # Simpson's rule.
+        return self.rise_in_stages(old, middle, halvings - 1) + self.rise_in_stages(middle, new, halvings - 1)
+
     def rise(self, old: State, new: State) -> float:
         """How much the objective rises between two states.
 
         Without an objective, or where a huge outlier drowns the difference in rounding error, it is the
-        equation's integral along the straight step, by the trapezoid rule.
+        equation's integral along the straight step: exact for correlated Gaussian rows, else by the trapezoid rule.
         """
+        if old.objective is None and self.family.linear:
+            return -float(self._mean_score(old.residual, new.residual) @ (new.eta - old.eta)) / self.n
         if old.objective is not None and new.objective is not None:
             rise = new.objective - old.objective
             if abs(rise) > 1e-11 * abs(old.objective):

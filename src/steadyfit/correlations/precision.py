@@ -45,6 +45,11 @@ class Precision:
         """As `whiten`, but with the correlations ignored."""
         return self._weigh(values) * np.sqrt(self._trust)
 
+    @cached_property
+    def independent_weights(self) -> Floats:
+        """Each row's weight times its trust."""
+        return self.weigh_only(np.ones(self.clusters.n_rows)) ** 2
+
     def solve(self, values: Floats, rows: slice = _ALL) -> Floats:
         if self.diagonal:
             return values if self.weights is None else (values.T * self.weights[rows]).T

@@ -16,7 +16,7 @@ from steadyfit.estimation.reweighting import reweigh
 from steadyfit.estimation.search import Search, best_step
 from steadyfit.estimation.setting import Nuisance, Setting
 from steadyfit.estimation.starting import leverage_guard, robust_start
-from steadyfit.losses import Loss, Quantile, Reweighted, Squared
+from steadyfit.losses import Loss, Quantile, Ramp, Reweighted, Squared
 from steadyfit.penalties import SCAD
 from steadyfit.robust.scale import median, tie_proof_scale
 from steadyfit.solvers.path import TOLERANCE, solve_unpenalized
@@ -151,6 +151,9 @@ def _iterate(setting: Setting, loss: Loss, leverage: bool, pilot: Pilot) -> Pilo
         if count == 1:
             setting = replace(setting, structure=nuisance.correlation.name) if setting.structure == "auto" else setting
         pilot = _refit(setting, replace(pilot, nuisance=nuisance), 0.01 * TOLERANCE)
+        if isinstance(nuisance.loss, Ramp) and not _solves(setting, pilot):
+            # A scale learned from a fit that has run away would make it look like a solution.
+            return replace(pilot, theta=before, settled=False)
         moved = np.abs(setting.matrix @ (pilot.theta - before)) / nuisance.scale
         if median(moved) < 1e-7:
             return pilot
@@ -158,6 +161,12 @@ def _iterate(setting: Setting, loss: Loss, leverage: bool, pilot: Pilot) -> Pilo
             # A median can hop between two rows for ever. Averaging the two fits ends that.
             pilot = replace(pilot, theta=(pilot.theta + before) / 2)
     return replace(pilot, settled=isinstance(loss, Quantile) or median(moved) < 1e-4)
+
+
+def _solves(setting: Setting, pilot: Pilot) -> bool:
+    problem = setting.problem(pilot.nuisance)
+    state = problem.equation.at(setting.matrix @ (pilot.theta / pilot.nuisance.scale))
+    return bool(np.abs(problem.gradient(state)).max() < 1e-3)
 
 
 def _moments(setting: Setting, loss: Loss, leverage: bool, theta: Floats) -> Nuisance:
@@ -171,9 +180,11 @@ def _moments(setting: Setting, loss: Loss, leverage: bool, theta: Floats) -> Nui
             scale = tie_proof_scale(np.abs(residuals - median(residuals)), setting.floor)
     equation = setting.problem(setting.independent(loss, scale, weights)).equation
     state = equation.at(eta / scale)
-    correlation = setting.correlation(equation.precision.whiten(equation.psi(state)))
+    # The signs of a perfect fit's residuals are rounding error, and show no correlation.
+    perfect = isinstance(loss, Quantile) and scale <= 2 * setting.floor
+    correlation = setting.correlation(equation.precision.whiten(equation.psi(state)) * (not perfect))
     precision = correlation.precision(setting.clusters, weights, None)
-    if isinstance(loss, Quantile) and (setting.clusters.all_single or precision.diagonal):
+    if isinstance(loss, Quantile) and (perfect or setting.clusters.all_single or precision.diagonal):
         precision = equation.precision
     elif isinstance(loss, Quantile):
         # A correlated equation in a step function has no exact root.

@@ -61,7 +61,7 @@ class InformationScorer:
             )
         # Differences of deviance at a fixed scale: an outlier adds the same to every model, and drops out.
         if self._previous is not None:
-            self._deviance += 2 * equation.n * equation.rise(self._previous, state) / evidence.dispersion
+            self._deviance += 2 * equation.n * equation.rise_in_stages(self._previous, state) / evidence.dispersion
         self._previous = state
         return self._deviance + self._charge(solution.theta, support)
 
@@ -94,6 +94,10 @@ class GCVScorer:
         equation, residual = self.rows.equation, state.residual
         if isinstance(equation.loss, Quantile | Ramp):
             return np.sign(residual) * np.sqrt(Quantile.rho(residual.clip(-4, 4), *equation.loss.constants))
+        if equation.family.response == "binary":
+            # Squared Pearson residuals average one under every calibrated model, however poor.
+            halves = equation.family.half_deviance(equation.y, state.eta + equation.offset)
+            return np.sign(residual) * np.sqrt(2 * halves.clip(0, np.inf if equation.classical else 8))
         if not equation.loss.convex:
             return np.sign(residual) * np.sqrt(2 * equation.loss.value(residual))
         return equation.psi(state)

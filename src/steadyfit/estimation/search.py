@@ -153,7 +153,8 @@ class Search:
         if isinstance(self.penalty, AdaptiveLasso):
             lowest *= min(noise, 1)
         if self.penalty.has_ridge:
-            lowest /= max(largest, 1)
+            # The ridge pulls in proportion to a coefficient, which a bounded score says nothing about.
+            lowest /= max(largest, np.abs(self.near[1:]).max(initial=1))
         count = np.ceil(np.log(max(lowest / largest, 1e-12)) / np.log(_GRID_RATIO)) + 1
         grid = largest * _GRID_RATIO ** np.arange(count)
         # A concave penalty's solution depends on the way there, so a given lambda is reached by the same way.

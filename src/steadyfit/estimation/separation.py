@@ -21,8 +21,9 @@ def separated_slots(estimate: Estimate) -> Ints:
         return none
     eta = design.matrix @ estimate.theta + model.setting.offset
     at_bound = (y == 0) | (family.response == "binary")
-    # Shrinkage keeps fitted means off their bounds, so they give no hint there.
-    if estimate.unbounded and not (np.abs(y - family.mean(eta)) < _SUSPECT_GAP)[at_bound].any():
+    # Shrinkage keeps fitted means off their bounds, and so can a correlation, so they give no hint there.
+    would_run_away = estimate.unbounded and model.pilot.nuisance.precision.diagonal
+    if would_run_away and not (np.abs(y - family.mean(eta)) < _SUSPECT_GAP)[at_bound].any():
         return none
     columns = design.groups.spread(design.groups.support(estimate.theta))
     if not at_bound.any() or columns.sum() > _MOST_COLUMNS:

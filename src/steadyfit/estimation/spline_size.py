@@ -42,7 +42,7 @@ def choose_spline(model: Model) -> Spline:
         problem = Problem(matrix, Groups.of_sizes(np.array([matrix.shape[1]]), np.zeros(1)), equation)
         near = None if equation.quadratic else np.linalg.lstsq(matrix.T @ matrix, start.eta @ matrix)[0]
         state = solve_unpenalized(problem, None, near).state
-        return 2 * equation.n * equation.rise(start, state) + charge * matrix.shape[1]
+        return 2 * equation.n * equation.rise_in_stages(start, state) + charge * matrix.shape[1]
 
     def best(candidates: Iterable[Spline]) -> Spline:
         """Stops after three candidates in a row that bring nothing."""

@@ -104,7 +104,7 @@ def count_sizes(y: Floats, mean: Floats, n_fitted: int) -> tuple[Floats, Floats]
 
 def _count_deviance(y: Floats, mean: Floats, ratio: Floats) -> Floats:
     shape = mean / np.maximum(ratio - 1, 1e-6)
-    half = y * np.log(np.maximum(y, 1e-300) / mean) - (y + shape) * np.log((y + shape) / (mean + shape))
+    half = y * np.log(np.maximum(y, 1.0) / mean) - (y + shape) * np.log((y + shape) / (mean + shape))
     return 2 * np.maximum(half, 0.0)
 
 

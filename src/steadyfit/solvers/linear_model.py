@@ -15,6 +15,7 @@ from steadyfit.solvers.descent import sweep
 from steadyfit.solvers.problem import Groups
 
 _MOST_ROUNDS = 40
+_MOST_STALLS = 3
 # From this many columns on, it pays to leave out the groups that are far from entering.
 _MANY_COLUMNS = 100
 
@@ -49,10 +50,13 @@ class LinearModel:
     def _descend(self, columns: Floats, gradient: Floats, theta: Floats, groups: Groups, tolerance: float) -> Floats:
         # About as many sweeps as cost one Newton step.
         most_sweeps = max(40, 4000 // len(theta))
+        least, stalled = np.inf, 0
         for _ in range(_MOST_ROUNDS):
             settings = (groups.starts, groups.factors, self.lam, self.penalty.table, tolerance, most_sweeps)
             violation = sweep(columns, gradient, theta, *settings)
-            if violation <= tolerance or violation == np.inf:
+            # At the limit of rounding, or on a model that has no solution, further rounds bring nothing.
+            least, stalled = min(least, violation), stalled + (violation >= least)
+            if violation <= tolerance or violation == np.inf or stalled == _MOST_STALLS:
                 break
             while self._newton_step(columns, gradient, theta, groups):
                 pass

@@ -63,7 +63,7 @@ def _iterate(problem: Problem, penalty: Penalty, lam: float, theta: Floats) -> S
             revived = (sizes == 0) & (pulls > limits + 1e-7)
             if settled and not (dropped | revived).any():
                 break
-            entry = groups.spread(1 - limits / np.maximum(pulls, 1e-300)) * alone / jacobian.diagonal()
+            entry = groups.spread(1 - limits / np.maximum(pulls, 1e-300)) * alone / (jacobian.diagonal() + 1e-300)
             theta = np.where(groups.spread(dropped), 0.0, np.where(groups.spread(revived), entry, theta))
             state = equation.at(matrix @ theta)
     return Solution(lam, theta, groups.violation(penalty, lam, theta, problem.gradient(state)), state)

@@ -13,6 +13,8 @@ _MANY_COLUMNS = 60
 _LEAST_DAMPING = 1e-11
 # Without an objective to check a step against, trust it only this far on a link's scale.
 _LONGEST_LINK_STEP = 2.0
+# An equation without a root can lead on for ever. Stop while squares are still finite.
+_RUNAWAY = 1e50
 
 
 class Jacobian:
@@ -138,11 +140,15 @@ class NewtonSolver:
         damping = self._energy * max(self._damping, _LEAST_DAMPING)
         model = LinearModel(columns, damping, equation.symmetric, groups, self.penalty, lam)
         theta = model.solve(self._gradient, self.theta, tolerance)
-        eta, length = matrix @ theta, 1.0
+        usable = np.abs(theta).max() < _RUNAWAY
+        eta, length = matrix @ (theta if usable else self.theta), 1.0
         if self.state.objective is None and not equation.family.linear:
-            length = min(1.0, _LONGEST_LINK_STEP / max(float(np.std(eta - self.state.eta)), 1e-300))
+            # Weighted, so that one wild row which has no say cannot hold every step back.
+            weights, move = equation.precision.independent_weights + 1e-300, eta - self.state.eta
+            variance = np.average((move - np.average(move, weights=weights)) ** 2, weights=weights)
+            length = min(1.0, _LONGEST_LINK_STEP / max(float(np.sqrt(variance)), 1e-300))
         before = groups.penalty(self.penalty, lam, self.theta)
-        for _ in range(25 if np.isfinite(theta).all() else 0):
+        for _ in range(25 if usable else 0):
             if length == 1.0:
                 trial, state = theta, equation.at(eta)
             else:

@@ -55,9 +55,9 @@ class SimplexSolver:
         matrix, groups, n = self.working.matrix, self.working.groups, self.equation.n
         if len(self._basis) < matrix.shape[1]:
             self._grow()
-        slopes, crossings = None, self._crossings
+        slopes, crossings, levels = None, self._crossings, lam * groups.spread(groups.factors)
         for _ in range(_MOST_TANGENTS):
-            tangent = n * self.penalty.derivatives(np.abs(self._tangent_at), lam * groups.factors)[0]
+            tangent = n * self.penalty.derivatives(np.abs(self._tangent_at), levels)[0]
             if slopes is not None and np.abs(tangent - slopes).max() <= 1e-12 * n:
                 break
             self._optimize(tangent)
