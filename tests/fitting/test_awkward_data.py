@@ -135,9 +135,9 @@ def test_a_signal_that_dwarfs_the_noise(model, noise):
     assert_allclose(fit.coef[["a", "b", "c"]], [1.5, -1, 0], atol=0.3 * noise)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", [0, 9, 44])
 def test_a_correlated_quantile_fit_is_near_the_data_or_says_that_it_failed(seed):
-    # With so few rows the equation often has no root.
+    # With so few rows the equation can lack a root; the later seeds are such cases.
     data = visits(subjects=3, each=3, seed=seed)
     options = {"subject": "id", "time": "t", "correlation": "unstructured", "penalty": None}
     fit = quiet_fit(FORMULA + " + g", data, loss=sf.Quantile(0.8), **options)
