@@ -145,4 +145,4 @@ def test_without_scikit_learn_only_the_estimators_fail():
     code += "import steadyfit as sf; sf.fit; print('ok'); sf.SteadyRegressor"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout == "ok\n"
-    assert 'pip install "steadyfit[sklearn]"' in done.stderr.splitlines()[-1]
+    assert "pip install -U scikit-learn" in done.stderr.splitlines()[-1]

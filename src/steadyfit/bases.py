@@ -116,7 +116,9 @@ class Spline(Basis):
         degree = min(3, df - 1)
         intervals = df - degree
         parts = max((min(self.baseline_df or df, len(distinct)) - degree) // intervals, 1)
-        knots = np.quantile(distinct, np.linspace(0, 1, intervals * parts + 1)[1:-1])
+        # Starting one value in from each end keeps a spline with a knot for every value from swinging between them.
+        ranks = np.linspace(1, len(distinct) - 2, intervals * parts + 1)[1:-1]
+        knots = np.interp(ranks, np.arange(len(distinct)), distinct)
         shared = np.arange(1, len(knots) + 1) % parts == 0
         ends = (float(distinct[0]), float(distinct[-1]))
         basis = LearnedBasis(

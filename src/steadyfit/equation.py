@@ -5,8 +5,10 @@ A Gaussian response comes already divided by the error scale.
 """
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from steadyfit.arrays import Floats
 from steadyfit.correlations.precision import Precision
@@ -33,6 +35,7 @@ class Equation:
     family: Family = GAUSSIAN
     offset: Floats | float = 0.0
     leverage: Floats | None = None
+    overdispersion: tuple[float, float] | None = None  # (a, b): the family's variance is multiplied by a + b mean.
 
     @cached_property
     def row_weights(self) -> Floats | None:
@@ -72,7 +75,7 @@ class Equation:
             objective = 0.5 * float(score @ residual) / self.n
         elif self.precision.diagonal and self.family.linear:
             objective = self.loss.total(residual, psi, self.row_weights) / self.n
-        elif self.precision.diagonal and self.classical:
+        elif self.precision.diagonal and self.classical and self.overdispersion is None:
             halves = self.family.half_deviance(self.y, eta + self.offset)
             objective = float(halves.sum() if self.row_weights is None else halves @ self.row_weights) / self.n
         return State(eta, residual, score, objective, spread)
@@ -81,6 +84,9 @@ class Equation:
         """The residual, the spread and the centred psi, for a family with a link."""
         mean, spread = self.family.mean(eta + self.offset), self.family.spread(eta + self.offset)
         residual = (self.y - mean) / spread
+        if self.overdispersion is not None:
+            extra = np.sqrt(self.overdispersion[0] + self.overdispersion[1] * mean)
+            residual, spread = residual / extra, spread / extra
         psi = self.loss.score(residual)
         if isinstance(self.loss, Huber):
             psi = psi - self.family.expected_huber(mean, spread, self.loss.c)
@@ -117,10 +123,22 @@ class Equation:
         """How much the objective rises between two states.
 
         Without an objective, or where a huge outlier drowns the difference in rounding error, it is the
-        equation's integral along the straight step, by the trapezoid rule.
+        equation's integral along the straight step.
         """
         if old.objective is not None and new.objective is not None:
             rise = new.objective - old.objective
             if abs(rise) > 1e-11 * abs(old.objective):
                 return rise
-        return -0.5 * float((old.score + new.score) @ (new.eta - old.eta)) / self.n
+        step = new.eta - old.eta
+        reach = float(np.abs(step).max())
+        if self.family.linear or not reach > 1:
+            return -0.5 * float((old.score + new.score) @ step) / self.n
+        # Through a link the score is far from straight over a long step, so use Gauss's rule.
+        places, shares = _gauss_rule(int(min(2 + reach / 3, 12)))
+        return -float(shares @ [self.at(old.eta + place * step).score @ step for place in places]) / self.n
+
+
+@cache
+def _gauss_rule(count: int) -> tuple[Floats, Floats]:
+    places, shares = np.polynomial.legendre.leggauss(count)
+    return (places + 1) / 2, shares / 2

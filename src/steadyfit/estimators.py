@@ -22,7 +22,7 @@ try:
     from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 except ImportError as error:
     raise ImportError(
-        'SteadyRegressor and SteadyClassifier need scikit-learn 1.6 or later: pip install "steadyfit[sklearn]"'
+        "SteadyRegressor and SteadyClassifier need scikit-learn 1.6 or later: pip install -U scikit-learn"
     ) from error
 
 

@@ -13,6 +13,7 @@ from steadyfit.memory import require_memory
 
 # The smallest eigenvalue allowed: closer to singular, a fit rests on rounding error.
 _MARGIN = 1e-3
+_FASTEST_DECAY = 200.0
 MOST_OCCASIONS = 200
 
 
@@ -51,8 +52,9 @@ def _ones_if_none(trust: Floats | None, clusters: Clusters) -> Floats:
     return np.ones(clusters.n_rows) if trust is None else trust
 
 
-def _variance(residuals: Floats, trust: Floats) -> float:
-    return max(float((trust * residuals) @ residuals / trust.sum()), 1e-300)
+def _over_pairs(clusters: Clusters, first: Floats, second: Floats) -> Floats:
+    """For each unit, the sum of `first[j] * second[k]` over its ordered pairs of different rows."""
+    return clusters.total(first) * clusters.total(second) - clusters.total(first * second)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +64,28 @@ class Exchangeable(Correlation):
 
     @classmethod
     def estimate(cls, clusters: Clusters, residuals: Floats, trust: Floats) -> Correlation:
-        def over_pairs(values: Floats) -> float:
-            totals = clusters.total(values)
-            return float(totals @ totals - values @ values)
+        """Each subject counts once, in the products and in the squares, so a few large ones cannot decide it."""
+        pairs, squares = _over_pairs(clusters, trust, trust), _over_pairs(clusters, trust * residuals**2, trust)
+        shares = 1 / np.maximum(pairs, 2.0)
+        products = _over_pairs(clusters, trust * residuals, trust * residuals)
+        return cls._within_range(clusters, shares @ products, shares @ squares)
 
-        pairs = over_pairs(trust)
-        if pairs < 1e-8:
+    @classmethod
+    def estimate_by_pair(cls, clusters: Clusters, residuals: Floats) -> Correlation:
+        """geepack's estimate: the mean product over all pairs, over the mean square over all rows."""
+        pairs = clusters.sizes @ (clusters.sizes - 1)
+        return cls._within_range(
+            clusters, _over_pairs(clusters, residuals, residuals).sum(), pairs * np.mean(residuals**2)
+        )
+
+    @classmethod
+    def _within_range(cls, clusters: Clusters, covariance: Any, variance: Any) -> Correlation:
+        if clusters.all_single or not variance > 0:
             return cls()
-        raw = over_pairs(trust * residuals) / pairs / _variance(residuals, trust)
+        raw = float(covariance / variance)
         # Near the negative bound the largest subject alone would decide the fit.
-        alpha = min(max(raw, -0.9 / (clusters.sizes.max() - 1)), 1 - _MARGIN)
-        return cls(held=alpha != raw, alpha=float(alpha))
+        alpha = min(max(raw, -0.9 / (int(clusters.sizes.max()) - 1)), 1 - _MARGIN)
+        return cls(held=alpha != raw, alpha=alpha)
 
     @property
     def rho(self) -> Any:
@@ -116,14 +129,21 @@ class AR1(Correlation):
         step = float(gaps.min() if regular else np.median(gaps))
         lags, pair = np.unique(np.round(gaps / step, 0 if regular else 12), return_inverse=True)
         first, second, both = residuals[later - 1], residuals[later], trust[later - 1] * trust[later]
-        covariance = both @ (first * second)
-        variances = np.bincount(pair, both * (first**2 + second**2) / 2)
-        lowest, highest = (_MARGIN - 1 if regular and covariance < 0 else 0.0), 1 - _MARGIN
-        low, high = lowest, (0.0 if covariance < 0 else highest)
+        counts, products, squares = (
+            np.bincount(pair, both * term) for term in (1, first * second, first**2 + second**2)
+        )
+        if not squares.sum() > 0:
+            return cls(step=step)
+        variance, sign = squares.sum() / (2 * counts.sum()), -1.0 if regular and products.sum() < 0 else 1.0
+        # Bisection on the log of the rate of decay, for the likelihood of successive pairs. Matching moments
+        # instead could leave two visits that nearly coincide, and yet differ, to dominate the whole fit.
+        low, high = slowest, fastest = np.log(-np.log1p(-_MARGIN)), np.log(_FASTEST_DECAY)
         for _ in range(46):
             middle = (low + high) / 2
-            low, high = (middle, high) if variances @ middle**lags < covariance else (low, middle)
-        return cls(held=low == lowest != 0 or high == highest, alpha=low, step=step)
+            a = (sign * np.exp(-np.exp(middle))) ** lags
+            slopes = a * (1 - a * a) * variance * counts + (1 + a * a) * products - a * squares
+            low, high = (low, middle) if lags @ (a * slopes / (1 - a * a + 1e-12) ** 2) > 0 else (middle, high)
+        return cls(held=low == slowest, alpha=0.0 if high == fastest else float(sign * np.exp(-np.exp(low))), step=step)
 
     @property
     def rho(self) -> Any:

@@ -47,8 +47,10 @@ def expected_slopes(equation: Equation, state: State) -> Floats:
 
 def dispersion_of(equation: Equation, state: State, n_rows: float, n_fitted: int) -> float:
     """The variance of the score over its slope: one for least squares at the right scale."""
-    if equation.classical and equation.family.response == "binary":
-        return 1.0
+    if equation.classical and state.spread is not None and equation.family.response == "binary":
+        # The variance is known. A weight scales a row's slope, and its square the row's variance.
+        weights = equation.precision.weigh_only(np.ones(len(state.eta))) ** 2
+        return float(np.average(weights, weights=weights * state.spread**2 + 1e-300))
     psi = equation.psi(state) * (1.0 if equation.leverage is None else equation.leverage)
     white = equation.precision.whiten(psi)
     slope = max(float(expected_slopes(equation, state).mean()), 1e-6)

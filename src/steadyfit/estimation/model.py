@@ -46,7 +46,7 @@ class Model:
     def search(self) -> Search:
         options = self.options
         assert options.penalty is not None
-        settings = (options.reweighted, options.refit, options.solver, options.seed)
+        settings = (options.reweighted or options.refit, options.refit, options.solver, options.seed)
         return Search.over(self.problem, options.penalty, self.evidence, self.near, self.setting.parents, *settings)
 
     def walk(self, lambdas: Floats | None, swap: bool = False) -> list[Step]:

@@ -46,8 +46,8 @@ class Pilot:
     def evidence(self, setting: Setting, problem: Problem) -> Evidence:
         nuisance = self.nuisance
         state = problem.equation.at(setting.matrix @ (self.theta / nuisance.scale))
-        # Classical criteria on independent rows keep their textbook charges.
-        empirical = self.trust is not None or not setting.clusters.all_single
+        # Classical criteria on plain independent rows keep their textbook charges.
+        empirical = self.trust is not None or setting.weights is not None or not setting.clusters.all_single
         least = (setting.floor / nuisance.scale) ** 2
         return measure_evidence(
             problem, state, self.n_rows, int(setting.groups.sizes[self.support].sum()), least, empirical
@@ -61,7 +61,9 @@ def run_pilot(setting: Setting, loss: Loss, leverage: bool, penalized: bool) -> 
             return _sparse_classical(setting, leverage)
         everything = np.ones(len(setting.groups.factors), dtype=bool)
         start = solve_unpenalized(setting.problem(setting.independent(loss, 1.0, setting.weights)), tolerance=1e-3)
-        return _iterate(setting, loss, leverage, Pilot(setting.independent(loss, 1.0, None), start.theta, everything))
+        return _iterate(
+            setting, loss, leverage, Pilot(setting.independent(loss, 1.0, None), start.theta, everything), not penalized
+        )
     if isinstance(loss, Reweighted):
         return _reweighted(setting, leverage, penalized)
     pilot = _reweighted(setting, True, penalized)
@@ -142,12 +144,12 @@ def _sparse_classical(setting: Setting, leverage: bool) -> Pilot:
     return pilot
 
 
-def _iterate(setting: Setting, loss: Loss, leverage: bool, pilot: Pilot) -> Pilot:
+def _iterate(setting: Setting, loss: Loss, leverage: bool, pilot: Pilot, by_pair: bool = False) -> Pilot:
     """Alternate between the coefficients and the moments until neither moves."""
     # An exact quantile fit ignores the scale, and one that is smoothed would chase its own bandwidth.
     rounds = 3 if isinstance(loss, Quantile) else _MOST_ROUNDS
     for count in range(rounds):
-        nuisance, before = _moments(setting, loss, leverage, pilot.theta), pilot.theta
+        nuisance, before = _moments(setting, loss, leverage, pilot.theta, by_pair), pilot.theta
         if count == 1:
             setting = replace(setting, structure=nuisance.correlation.name) if setting.structure == "auto" else setting
         pilot = _refit(setting, replace(pilot, nuisance=nuisance), 0.01 * TOLERANCE)
@@ -160,7 +162,7 @@ def _iterate(setting: Setting, loss: Loss, leverage: bool, pilot: Pilot) -> Pilo
     return replace(pilot, settled=isinstance(loss, Quantile) or median(moved) < 1e-4)
 
 
-def _moments(setting: Setting, loss: Loss, leverage: bool, theta: Floats) -> Nuisance:
+def _moments(setting: Setting, loss: Loss, leverage: bool, theta: Floats, by_pair: bool = False) -> Nuisance:
     """The papers' estimates: the MAD, and moments of psi. For the classical fit, those of geepack."""
     eta, weights, scale = setting.matrix @ theta, setting.weights, 1.0
     if setting.family.linear:
@@ -171,7 +173,7 @@ def _moments(setting: Setting, loss: Loss, leverage: bool, theta: Floats) -> Nui
             scale = tie_proof_scale(np.abs(residuals - median(residuals)), setting.floor)
     equation = setting.problem(setting.independent(loss, scale, weights)).equation
     state = equation.at(eta / scale)
-    correlation = setting.correlation(equation.precision.whiten(equation.psi(state)))
+    correlation = setting.correlation(equation.precision.whiten(equation.psi(state)), by_pair=by_pair)
     precision = correlation.precision(setting.clusters, weights, None)
     if isinstance(loss, Quantile) and (setting.clusters.all_single or precision.diagonal):
         precision = equation.precision

@@ -18,10 +18,12 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | Non
     """The equation's weights, scale and correlation, from the fit `theta`. A start passes its `core` rows."""
     eta, n_fitted = setting.matrix @ theta, int(setting.groups.sizes[support].sum())
     family, clusters = setting.family, setting.clusters
-    weights, scale, slope_share = setting.weights, 1.0, 1.0
+    weights, scale, slope_share, overdispersion = setting.weights, 1.0, 1.0, None
     subject_weight: Floats | float = 1.0
     if family.linear:
         residuals, sizes, local = _judge(setting, eta, support, core)
+        if core is None and setting.structure != "independence":
+            sizes = np.maximum(sizes, rules.sizes_within(residuals / local, clusters, 0.01))
         # A row forgiven for being hard to predict must not pass that error on to the scale or the correlation.
         standardized = (residuals / local).clip(-rules.NONE, rules.NONE)
         residuals = standardized * local
@@ -32,28 +34,24 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | Non
         scale = max(float(np.sqrt(variance)), setting.floor)
     else:
         eta = eta + setting.offset
-        standardized = ((setting.y - family.mean(eta)) / family.spread(eta)).clip(-1e6, 1e6)
+        mean = family.mean(eta)
+        standardized = ((setting.y - mean) / family.spread(eta)).clip(-1e6, 1e6)
         if family.response == "binary":
             sizes, kept = rules.binary_sizes(setting.y, eta)
             trust = rules.trust_of(sizes)
         else:
-            sizes, overdispersion = rules.count_sizes(setting.y, family.mean(eta), n_fitted)
+            sizes, overdispersion = rules.count_sizes(setting.y, mean, n_fitted)
             trust = kept = rules.trust_of(sizes)
-            standardized, weights = (
-                standardized / np.sqrt(overdispersion),
-                setting.times_weights(1 / overdispersion),
-            )
+            standardized /= np.sqrt(overdispersion[0] + overdispersion[1] * mean)
     if family.response != "binary":
         slope_share = max(1 - rules.lost_slope(sizes).sum() / max(trust.sum(), 1.0), 0.5)
 
     correlation = setting.correlation(standardized, np.minimum(trust, kept))
     if family.linear and correlation.n_parameters and not clusters.all_single:
-        subject_weight, share = rules.subject_weights(standardized, correlation.precision(clusters, None, trust), trust)
-        weights, slope_share = setting.times_weights(np.asarray(subject_weight)), slope_share * share
-    if guard is not None:
-        kept = kept * guard
-    precision = correlation.precision(clusters, weights, kept)
-    return Nuisance(Squared(), scale, correlation, precision, None, trust, subject_weight, slope_share)
+        subject_weight = rules.subject_weights(standardized, correlation.precision(clusters, None, trust), trust)
+        weights = setting.times_weights(np.asarray(subject_weight))
+    precision = correlation.precision(clusters, weights, kept if guard is None else kept * guard)
+    return Nuisance(Squared(), scale, correlation, precision, None, trust, subject_weight, slope_share, overdispersion)
 
 
 def _judge(setting: Setting, eta: Floats, support: Flags, core: Flags | None) -> tuple[Floats, Floats, Floats]:
@@ -65,7 +63,7 @@ def _judge(setting: Setting, eta: Floats, support: Flags, core: Flags | None) ->
         outside = np.zeros(len(eta), dtype=bool)
     scale = trimmed_scale(residuals[~outside], n_fitted, setting.floor)
     sizes = (np.abs(residuals) / scale).clip(max=1e30)
-    local = _local_scale(setting, eta, columns, sizes, ~outside) if scale > setting.floor else np.ones(len(eta))
+    local = local_scale(setting, eta, columns, sizes, ~outside) if scale > setting.floor else np.ones(len(eta))
     sizes /= local
     if (doubtful := outside | (sizes > rules.FULL)).any():
         rows = setting.some_rows(max(20_000, 20 * n_fitted))
@@ -79,7 +77,7 @@ def _judge(setting: Setting, eta: Floats, support: Flags, core: Flags | None) ->
     return residuals, sizes.clip(max=1e6), scale * local
 
 
-def _local_scale(setting: Setting, eta: Floats, columns: Flags, sizes: Floats, usable: Flags) -> Floats:
+def local_scale(setting: Setting, eta: Floats, columns: Flags, sizes: Floats, usable: Flags) -> Floats:
     """Each row's scale over the common one. Never below one: it is there to spare rows, not to convict them."""
     rows, extra = setting.some_rows(_SCALE_ROWS), np.array([eta, *setting.others]).T
     center, spread = center_and_spread(extra[rows])

@@ -17,6 +17,7 @@ from steadyfit.solvers.problem import Problem, Solution
 
 _GRID_RATIO = 0.87
 _CLEARLY_BETTER = 4.0
+_HOPELESS = 1e-2
 # Each distinct model of a path and its score: by support if refitted, else by lambda.
 _Models = dict[bytes | float, tuple[Solution, float]]
 
@@ -103,7 +104,8 @@ class Search:
             if key not in models:
                 refit = self.refit and size < n_rows / 1.1
                 model = refit_on(problem, support, self.parents, solution.theta) if refit else solution
-                models[key] = model, scorer.score(model)
+                # A correlated equation may have no root for a poor model, and then its score means nothing.
+                models[key] = model, scorer.score(model) if model.kkt < _HOPELESS or self.solver != "auto" else np.inf
                 best, best_count = min((best, best_count), (models[key][1], count))
             visited.append((solution.lam, solution.kkt, self._objective(solution), key))
             if automatic and self._finished(solution, support, best_count):

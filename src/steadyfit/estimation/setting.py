@@ -8,7 +8,7 @@ import numpy as np
 from steadyfit.arrays import Flags, Floats, Ints
 from steadyfit.correlations.clusters import Clusters
 from steadyfit.correlations.precision import Precision
-from steadyfit.correlations.structures import STRUCTURES, Correlation, best_structure
+from steadyfit.correlations.structures import STRUCTURES, Correlation, Exchangeable, best_structure
 from steadyfit.equation import Equation
 from steadyfit.families import Family
 from steadyfit.losses import Loss
@@ -29,6 +29,7 @@ class Nuisance:
     trust: Floats | None = None  # The default's verdict on each row's residual.
     subject_weight: Floats | float = 1.0
     slope_share: float = 1.0  # The Jacobian with data-chosen weights, over the one that holds them fixed.
+    overdispersion: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,14 +88,26 @@ class Setting:
     def covariates_of(self, support: Flags) -> Ints:
         return self.sources[self.groups.spread(support)]
 
-    def correlation(self, residuals: Floats, trust: Floats | None = None) -> Correlation:
+    def correlation(self, residuals: Floats, trust: Floats | None = None, by_pair: bool = False) -> Correlation:
+        """`by_pair` asks for geepack's estimate of an exchangeable correlation."""
         trust = np.ones(len(residuals)) if trust is None else trust
         structure = STRUCTURES.get(self.structure) or best_structure(self.clusters, residuals, trust)
+        if by_pair and structure is Exchangeable:
+            return Exchangeable.estimate_by_pair(self.clusters, residuals)
         return structure.estimate(self.clusters, residuals, trust)
 
     def problem(self, nuisance: Nuisance) -> Problem:
         y = self.y / nuisance.scale
-        equation = Equation(y, nuisance.loss, nuisance.precision, len(y), self.family, self.offset, nuisance.leverage)
+        equation = Equation(
+            y,
+            nuisance.loss,
+            nuisance.precision,
+            len(y),
+            self.family,
+            self.offset,
+            nuisance.leverage,
+            nuisance.overdispersion,
+        )
         return Problem(self.matrix, self.groups, equation)
 
     def independent(self, loss: Loss, scale: float, weights: Floats | None) -> Nuisance:

@@ -109,7 +109,10 @@ def leverage_guard(setting: Setting, theta: Floats, support: Flags, core: Flags)
     if statistic < chi2_quantile(len(pull), 0.95) * dispersion_of(whole.equation, pulled.state, n, len(pull)):
         return mild
     moves = setting.matrix[:, columns] @ pull
-    moves = np.abs(moves - median(moves[core]))
-    return (
-        mild * taper(moves / trimmed_scale(moves[core], 0, 1e-12), 1.75, 3.0) * ~(distances.far | distances.extreme())
-    )
+    moves = moves - median(moves[core])
+    # Each side has its own yardstick, so that a skewed covariate keeps most of its long tail.
+    low, high = np.quantile(moves[core], (0.15, 0.85))
+    sizes = np.abs(moves) / np.maximum(np.where(moves > 0, high, -low) / 1.036, 1e-12)
+    if distances.shape[2].any():
+        sizes = np.minimum(sizes, 1 + np.log(np.maximum(sizes, 1.0)))
+    return mild * taper(sizes, 1.75, 3.0) * ~(distances.far | distances.extreme())

@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyfit.arrays import Flags, Floats
 from steadyfit.estimation.estimate import Estimate
+from steadyfit.estimation.reweighting import local_scale
 from steadyfit.losses import Huber, Quantile
 from steadyfit.robust import trust as rules
 from steadyfit.robust.scale import median, trimmed_scale
@@ -46,3 +47,13 @@ def judge_rows(estimate: Estimate) -> RowVerdicts:
     leverage = np.ones(len(y)) if leverage is None else leverage
     outlier, distance = trust < rules.OUTLIER_TRUST, np.sqrt(setting.distances.squared)
     return RowVerdicts(fitted, y - fitted, weight, leverage, outlier, standardized, distance)
+
+
+def even_spread(estimate: Estimate, verdicts: RowVerdicts) -> bool:
+    """False if the size of a Gaussian error clearly depends on something known about its row."""
+    setting = estimate.model.setting
+    if not setting.family.linear:
+        return False
+    sizes = np.abs(verdicts.residual) / trimmed_scale(verdicts.residual, 0, setting.floor)
+    local = local_scale(setting, verdicts.fitted, estimate.theta != 0, sizes, ~setting.distances.far)
+    return bool(local.max() < 1.25)

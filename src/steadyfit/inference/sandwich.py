@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from steadyfit.arrays import Floats
+from steadyfit.arrays import Flags, Floats
 from steadyfit.correlations.clusters import Clusters
 from steadyfit.equation import Equation, State
 
@@ -22,17 +22,25 @@ class _Piece(NamedTuple):
     left: Floats
     right: Floats
     scores: Floats  # Coefficients x subjects.
+    yielding: Floats  # How much of the outer product of its score each subject's weight takes off the bread.
 
 
 class Sandwich:
     """The bread leaves the penalty out: shrinkage must not narrow an interval.
 
     `columns` gives the model's columns for a run of rows, so that big data needs no copy of them.
-    `slope_share` scales the bread for weights that were chosen from the residuals.
+    `slope_share` scales the bread for row weights that were chosen from the residuals, and `clipped` marks
+    the rows of subjects whose weight was.
     """
 
     def __init__(
-        self, equation: Equation, state: State, columns: Callable[[slice], Floats], slopes: Floats, slope_share: float
+        self,
+        equation: Equation,
+        state: State,
+        columns: Callable[[slice], Floats],
+        slopes: Floats,
+        slope_share: float,
+        clipped: Flags,
     ) -> None:
         precision, width = equation.precision, columns(slice(0, 1)).shape[1]
         n_rows = precision.clusters.n_rows
@@ -41,22 +49,30 @@ class Sandwich:
             for rows in precision.chunks(width):
                 clusters, matrix = precision.clusters.within(rows), columns(rows)
                 factors = equation.jacobian_factors(state, matrix, slopes, rows)
-                yield _Piece(clusters, *factors, clusters.weighted_totals(matrix, state.score[rows]).T)
+                scores = clusters.weighted_totals(matrix, state.score[rows]).T
+                misfit = np.maximum(clusters.total(state.score[rows] * state.residual[rows]), 1e-300)
+                yield _Piece(clusters, *factors, scores, clipped[rows][clusters.starts[:-1]] / misfit)
 
         kept = list(pieces()) if n_rows * width <= _MOST_KEPT_VALUES else None
         self._pieces = lambda: kept or pieces()
         self._share, self._residual_share = slope_share, max(1 - width / n_rows, 0.0)
-        self.bread, self.plain, self.corrected = np.zeros((3, width, width))
+        self.bread, lost, self.plain, self.corrected = np.zeros((4, width, width))
         for piece in self._pieces():
             self.bread += piece.left.T @ piece.right
+            lost += (piece.scores * piece.yielding) @ piece.scores.T if piece.yielding.any() else 0.0
         self._inverse = np.linalg.inv(self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150))
+        # A subject that alone carries a direction must not empty the bread there.
+        lost = self._inverse @ lost
+        lost *= 0.7 / max(np.linalg.eigvals(lost).real.max(), 0.7) if lost.any() else 0.0
+        response = np.linalg.inv(np.eye(width) - lost) / slope_share
         distances = []
         for piece in self._pieces():
-            moves = self._inverse @ piece.scores / slope_share
+            moves = self._inverse @ piece.scores
             corrected, deletions = self._inflate(piece, moves)
             self.plain += moves @ moves.T
             self.corrected += corrected @ corrected.T
             distances.append(self._lengths(deletions))
+        self.plain, self.corrected = (response @ part @ response.T for part in (self.plain, self.corrected))
         self._deletion_lengths = np.concatenate(distances)
 
     def _lengths(self, moves: Floats) -> Floats:
@@ -68,7 +84,7 @@ class Sandwich:
         The first makes the variance unbiased, and the second gives the move from deleting the subject.
         Power series need no matrix for each subject, so time stays linear in the rows.
         """
-        clusters, left, right, _ = piece
+        clusters, left, right, *_ = piece
         if clusters.all_single:
             leverage = np.einsum("ij,ij->j", self._inverse @ left.T, right.T).clip(0, _HIGHEST_LEVERAGE)
             return moves / np.sqrt(1 - leverage), moves / (1 - leverage)
@@ -94,7 +110,7 @@ class Sandwich:
     def _sides(self, contrasts: Floats) -> Iterator[tuple[Clusters, Floats, Floats]]:
         """Contrasts x rows, twice: their product, summed by subject, is its share of the model's variance."""
         before, after = contrasts @ self._inverse, contrasts @ self._inverse.T
-        for clusters, left, right, _ in self._pieces():
+        for clusters, left, right, *_ in self._pieces():
             yield clusters, before @ left.T, after @ right.T
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:

@@ -24,7 +24,8 @@ def _sandwich(model: Model, state: State, directions: Floats, slope_share: float
         chosen = model.design.matrix.T[used, rows]
         return (chosen if mixing is None else mixing @ chosen).T
 
-    return Sandwich(equation, state, columns, slopes, slope_share)
+    clipped = np.broadcast_to(np.asarray(model.pilot.nuisance.subject_weight) < 1, len(slopes))
+    return Sandwich(equation, state, columns, slopes, slope_share, clipped)
 
 
 def _unit_directions(columns: Flags) -> Floats:

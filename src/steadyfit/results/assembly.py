@@ -6,7 +6,7 @@ from steadyfit.correlations.structures import AR1, Correlation
 from steadyfit.design import Prepared
 from steadyfit.estimation.estimate import Estimate
 from steadyfit.estimation.separation import separated_slots
-from steadyfit.inference.rows import RowVerdicts, judge_rows
+from steadyfit.inference.rows import RowVerdicts, even_spread, judge_rows
 from steadyfit.inference.selected import assess
 from steadyfit.results.concerns import concerns
 from steadyfit.results.fit import Fit
@@ -63,7 +63,7 @@ def _count_scale(estimate: Estimate, verdicts: RowVerdicts) -> float:
     weights = model.setting.times_weights(
         np.ones(len(verdicts.fitted)) if model.pilot.trust is None else model.pilot.trust
     )
-    return float(np.sqrt(np.average(verdicts.standardized_residual.clip(-1e100, 1e100) ** 2, weights=weights)))
+    return float(np.sqrt(np.average(verdicts.residual**2 / verdicts.fitted, weights=weights)))
 
 
 def _describe(prepared: Prepared, estimate: Estimate, verdicts: RowVerdicts) -> Description:
@@ -94,6 +94,7 @@ def _describe(prepared: Prepared, estimate: Estimate, verdicts: RowVerdicts) -> 
         n_outliers=int(verdicts.outlier.sum()),
         n_downweighted=int((verdicts.weight < 1).sum()),
         n_leverage=int((verdicts.leverage_weight < 1).sum()),
+        even_spread=even_spread(estimate, verdicts),
     )
 
 

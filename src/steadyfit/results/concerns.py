@@ -9,6 +9,7 @@ from steadyfit.design import Prepared
 from steadyfit.errors import listing
 from steadyfit.estimation.estimate import Estimate
 from steadyfit.inference.rows import RowVerdicts
+from steadyfit.losses import Quantile
 from steadyfit.robust.scale import median
 from steadyfit.solvers.dispatch import tolerance_of
 
@@ -50,12 +51,30 @@ def _about_scale(estimate: Estimate, verdicts: RowVerdicts) -> Iterator[str]:
             )
         elif np.mean(y == median(y)) > 0.5:
             yield "Over half of the responses are identical, so the error scale is poorly defined."
+        elif not (model.options.classical or isinstance(model.options.loss, Quantile)) and _skewed(estimate, verdicts):
+            yield (
+                "The errors are strongly skewed, so this fit describes the bulk of the data and not its mean: "
+                f"the residuals average {verdicts.residual.mean():.3g}. Transform the response, for example by its "
+                'logarithm, or use loss="squared" for effects on the mean.'
+            )
     share = verdicts.outlier.mean()
     if share > _MANY_OUTLIERS and model.options.reweighted:
         yield (
             f"{share:.0%} of the rows were rejected as outliers. With so many, the model itself may be wrong: "
             "look at diagnostics() for a missing term, a needed transformation or a second population."
         )
+
+
+def _skewed(estimate: Estimate, verdicts: RowVerdicts) -> bool:
+    """Whether the rejected rows are the end of a long tail, which then shows among the rows near the fit too."""
+    residuals = verdicts.standardized_residual
+    near = residuals[~verdicts.outlier & (verdicts.weight > 0)]
+    near = near - near.mean()
+    skew = np.mean(near**3) / max(np.mean(near**2) ** 1.5, 1e-300)
+    return bool(
+        np.sign(skew) * residuals.mean() > 0.05
+        and abs(skew) > 0.35 + 2.5 * np.sqrt(6 / estimate.model.setting.clusters.count)
+    )
 
 
 def _about_subjects(estimate: Estimate) -> Iterator[str]:

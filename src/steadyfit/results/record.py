@@ -40,6 +40,7 @@ class Description:
     n_outliers: int
     n_downweighted: int  # Rows with a weight below one, outliers included.
     n_leverage: int  # Rows with a leverage weight below one.
+    even_spread: bool  # Whether one error scale suits every row.
 
 
 @dataclass(frozen=True, eq=False)

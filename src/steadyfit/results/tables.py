@@ -121,6 +121,12 @@ def predictions(record: Record, data: Any, interval: Any, level: float, scale: s
     new_row = interval is not True and choose("interval", interval, {"confidence": False, "prediction": True})
     if new_row and (not family.linear or record.description.loss.startswith("quantile")):
         raise InputError('A prediction interval needs a Gaussian model of the centre. Use interval="confidence".')
+    if new_row and not record.description.even_spread:
+        message = (
+            "The errors' size differs between rows, and prediction intervals use one scale for all: they are too "
+            "narrow where the data are noisy. Fit two quantiles, such as Quantile(0.025) and Quantile(0.975), instead."
+        )
+        warnings.warn(message, FitWarning, stacklevel=3)
     slots = record.uncertainty.slots
     root, df = record.uncertainty.combine(slots, record.layout.expand(rows.x, index, slots))
     margin = critical_value(df, level) * np.sqrt(np.vecdot(root, root) + new_row * record.scale**2)

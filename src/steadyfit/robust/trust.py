@@ -3,8 +3,9 @@
 import numpy as np
 
 from steadyfit.arrays import Flags, Floats
+from steadyfit.correlations.clusters import Clusters
 from steadyfit.correlations.precision import Precision
-from steadyfit.robust.scale import median, taper
+from steadyfit.robust.scale import median, taper, trimmed_scale
 
 FULL, NONE = 2.75, 4.0
 # A row with less trust than this is reported as an outlier.
@@ -64,11 +65,8 @@ def learn_local_scale(sizes: Floats, features: Floats, usable: Flags) -> tuple[l
     return chosen, coefficients
 
 
-def subject_weights(standardized: Floats, precision: Precision, trust: Floats) -> tuple[Floats, float]:
-    """For each row, the weight of its subject: below one if the subject's residuals are large as a whole.
-
-    Also returns the share of the equation's slope that these weights leave.
-    """
+def subject_weights(standardized: Floats, precision: Precision, trust: Floats) -> Floats:
+    """For each row, the weight of its subject: Huber's, on the length of the subject's whitened residuals."""
     clusters = precision.clusters
     misfit, visits = clusters.total(precision.whiten(standardized) ** 2), clusters.total(trust)
     df = np.maximum(visits, 1.0)
@@ -77,16 +75,28 @@ def subject_weights(standardized: Floats, precision: Precision, trust: Floats) -
     scores = ((np.cbrt(misfit / df) - mean) / deviation)[visits > 1.5]
     # Where subjects plainly differ in noise, as under heavy tails, the noisier half is weighed down.
     unequal = (scores.var() - 1) * np.sqrt(len(scores) / 2) if len(scores) > 5 else 0.0
-    limit = df * (mean + deviation * np.clip(2 - 0.7 * (unequal - 2), 0.25, 2)) ** 3
-    weights = np.where(clusters.sizes > 1, np.minimum(limit / np.maximum(misfit, 1e-300), 1.0), 1.0)
-    lost = (weights * visits) @ ((weights < 1) * 2 / np.maximum(df, 2)) / (weights @ visits)
-    return clusters.spread(weights), float(1 - lost)
+    limit = df * (mean + deviation * np.clip(2 - 0.8 * (unequal - 2), -0.5, 2)) ** 3
+    weights = np.sqrt(np.minimum(limit / np.maximum(misfit, 1e-300), 1.0))
+    return clusters.spread(np.where(clusters.sizes > 1, weights, 1.0))
 
 
-def count_sizes(y: Floats, mean: Floats, n_fitted: int) -> tuple[Floats, Floats]:
-    """Negative binomial deviance residuals, and each row's variance over its mean.
+def sizes_within(standardized: Floats, clusters: Clusters, floor: float) -> Floats:
+    """How far each row is from its subject's other rows, which a high correlation can make far more telling.
 
-    That ratio is fitted as `a + b mean`, which covers both usual kinds of overdispersion.
+    The yardstick is generous, since subjects also differ in their trends.
+    """
+    gaps = np.zeros(len(standardized))
+    for rows in clusters.by_size():
+        if rows.shape[1] > 2:
+            gaps[rows] = np.abs(standardized[rows] - np.median(standardized[rows], axis=1, keepdims=True))
+    apart = gaps[gaps > 0]
+    return gaps / (3 * trimmed_scale(apart, 0, floor)) if len(apart) > 20 else 0 * gaps
+
+
+def count_sizes(y: Floats, mean: Floats, n_fitted: int) -> tuple[Floats, tuple[float, float]]:
+    """Negative binomial deviance residuals, and the a and b in `variance = mean * (a + b mean)`.
+
+    That form covers both usual kinds of overdispersion.
     """
     pearson = ((y - mean) ** 2 / mean).clip(max=1e12)
     freedom = len(y) / max(len(y) - n_fitted, 1)
@@ -98,23 +108,32 @@ def count_sizes(y: Floats, mean: Floats, n_fitted: int) -> tuple[Floats, Floats]
         average, spread = np.average(excess, weights=weights), weights @ (mean - level) ** 2
         slope = weights @ ((mean - level) * excess) / spread if spread > 1e-12 * level**2 * weights.sum() else 0.0
         slope = np.clip(slope, 0.0, max(average, 0.0) / level)
-        ratio = 1 + max(average - slope * level, 0.0) + slope * mean
-    return np.sqrt(_count_deviance(y, mean, ratio)), ratio
+        constant = 1 + max(average - slope * level, 0.0)
+        ratio = constant + slope * mean
+    return np.sqrt(_count_deviance(y, mean, ratio)), (float(constant), float(slope))
 
 
 def _count_deviance(y: Floats, mean: Floats, ratio: Floats) -> Floats:
+    """Where events are rare, only the surprise beyond one event counts: rejecting those would bias the rate."""
     shape = mean / np.maximum(ratio - 1, 1e-6)
-    half = y * np.log(np.maximum(y, 1e-300) / mean) - (y + shape) * np.log((y + shape) / (mean + shape))
-    return 2 * np.maximum(half, 0.0)
+
+    def half(count: Floats | float) -> Floats:
+        own = count * np.log(np.maximum(count, 1e-300) / mean)
+        return own - (count + shape) * np.log((count + shape) / (mean + shape))
+
+    return 2 * np.maximum(half(y) - ((y > 0) & (mean < 1)) * half(1.0), 0.0)
 
 
 def binary_sizes(y: Floats, eta: Floats) -> tuple[Floats, Floats]:
     """Deviance residuals, and the weight that the equation gives each row.
 
     Distrusting only the surprising label would inflate the slopes. Correcting for that comes to weighing a row
-    by the trust that its less likely label would get, whichever label it has.
+    by the trust that its less likely label would get, whichever label it has. A label that is rare everywhere
+    is a surprise only as far as it is rarer here.
     """
-    surprise = np.sqrt(2 * np.logaddexp(0, np.abs(eta)))
+    event_share = (y.sum() + 0.5) / (len(y) + 1)
+    usual = np.minimum(2 * np.where(eta > 0, 1 - event_share, event_share), 1.0)
+    surprise = np.sqrt(2 * np.maximum(np.logaddexp(0, np.abs(eta)) + np.log(usual), 0.0))
     sizes = np.where((eta > 0) == (y > 0), np.sqrt(2 * np.logaddexp(0, -np.abs(eta))), surprise)
     # The floor keeps rows in play that alone prevent separation.
     return sizes, np.maximum(taper(surprise, 2.25, 3.5), 0.01)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from steadyfit.arrays import Flags, Floats
+from steadyfit.correlations.precision import Precision
 from steadyfit.losses import Huber, Quantile
 from steadyfit.penalties import AdaptiveLasso, Lasso, Penalty
 from steadyfit.solvers.multipliers import MultiplierSolver
@@ -132,6 +133,11 @@ def null_solution(
     convex = [] if equation.loss.convex else [replace(problem, equation=equation.with_loss(Huber()))]
     for stage in (*convex, problem):
         null = solve_unpenalized(stage, ~penalized, near, 0.01 * tolerance)
+        if not (null.kkt < 1e-2 or equation.precision.diagonal):
+            # A correlated equation need not have a root this far from the data. The independent one has.
+            apart = replace(stage, equation=replace(stage.equation, precision=Precision(equation.precision.clusters)))
+            theta = solve_unpenalized(apart, ~penalized).theta
+            null = null._replace(theta=theta, state=stage.equation.at(problem.matrix @ theta))
         pulls, near = np.maximum(pulls, problem.groups.norms(stage.gradient(null.state))), null.theta
     largest = np.max(pulls[penalized] / factors[penalized], initial=0.0) / penalty.entry_slope
     return null._replace(lam=max(float(largest), 1e-12))
