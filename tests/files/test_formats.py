@@ -84,5 +84,5 @@ def test_a_damaged_file(read, suffix):
 
 def test_a_missing_library_names_the_extra(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyreadstat", None)
-    with pytest.raises(sf.InputError, match=r"steadyfit\[files\]"):
+    with pytest.raises(sf.InputError, match="`files` extra"):
         read("", name="a.sav")

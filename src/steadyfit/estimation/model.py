@@ -46,7 +46,13 @@ class Model:
     def search(self) -> Search:
         options = self.options
         assert options.penalty is not None
-        settings = (options.reweighted or options.refit, options.refit, options.solver, options.seed)
+        # Within-subject columns carry far more information than subject-level ones, and curves than slopes of
+        # correlated columns. Unbalanced, a concave path takes in their noise before it reaches real effects.
+        uneven = not self.problem.equation.precision.diagonal or (options.basis is not None and options.grouped)
+        balance = (
+            options.reweighted or options.refit or (uneven and options.penalty.concave and options.solver == "auto")
+        )
+        settings = (balance, options.refit, options.solver, options.seed)
         return Search.over(self.problem, options.penalty, self.evidence, self.near, self.setting.parents, *settings)
 
     def walk(self, lambdas: Floats | None, swap: bool = False) -> list[Step]:

@@ -19,6 +19,7 @@ from steadyfit.estimation.starting import leverage_guard, robust_start
 from steadyfit.losses import Loss, Quantile, Reweighted, Squared
 from steadyfit.penalties import SCAD
 from steadyfit.robust.scale import median, tie_proof_scale
+from steadyfit.robust.trust import by_association
 from steadyfit.solvers.path import TOLERANCE, solve_unpenalized
 from steadyfit.solvers.problem import Problem
 
@@ -117,7 +118,10 @@ def _reweighted(setting: Setting, leverage: bool, penalized: bool) -> Pilot:
 
     def weighed(theta: Floats, support: Flags, core: Flags | None = None) -> Pilot:
         nuisance = reweigh(setting, theta, support, guard if leverage else None, core)
-        return Pilot(nuisance, theta, support, nuisance.trust, guard)
+        assert nuisance.trust is not None
+        return Pilot(
+            nuisance, theta, support, nuisance.trust, by_association(guard, nuisance.trust, setting.distances.far)
+        )
 
     pilot = weighed(start, start_support, core)
     if not penalized:

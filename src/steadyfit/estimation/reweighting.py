@@ -50,7 +50,9 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | Non
     if family.linear and correlation.n_parameters and not clusters.all_single:
         subject_weight = rules.subject_weights(standardized, correlation.precision(clusters, None, trust), trust)
         weights = setting.times_weights(np.asarray(subject_weight))
-    precision = correlation.precision(clusters, weights, kept if guard is None else kept * guard)
+    if guard is not None:
+        kept = kept * rules.by_association(guard, trust, setting.distances.far)
+    precision = correlation.precision(clusters, weights, kept)
     return Nuisance(Squared(), scale, correlation, precision, None, trust, subject_weight, slope_share, overdispersion)
 
 

@@ -11,7 +11,7 @@ def reading_as(kind: str) -> Iterator[None]:
     try:
         yield
     except ImportError as error:
-        raise InputError(f'Reading {kind} files needs another library: pip install "steadyfit[files]".') from error
+        raise InputError(f"Reading {kind} files needs the `files` extra of steadyfit: {error}") from error
     except MemoryError:
         raise
     # Each library has its own errors for a damaged file, with no common base.

@@ -65,6 +65,12 @@ def learn_local_scale(sizes: Floats, features: Floats, usable: Flags) -> tuple[l
     return chosen, coefficients
 
 
+def by_association(leverage: Floats, trust: Floats, far: Flags) -> Floats:
+    """Where many far rows prove bad, the others probably fit by luck, and lose most of their leverage weight."""
+    bad_share = (1 - trust[far]).sum() / (far.sum() + 3)
+    return np.where(far, leverage * max(float(taper(bad_share, 0.15, 0.45)), 0.02), leverage)
+
+
 def subject_weights(standardized: Floats, precision: Precision, trust: Floats) -> Floats:
     """For each row, the weight of its subject: Huber's, on the length of the subject's whitened residuals."""
     clusters = precision.clusters
