@@ -35,6 +35,7 @@ class Equation:
     family: Family = GAUSSIAN
     offset: Floats | float = 0.0
     leverage: Floats | None = None
+    overdispersion: tuple[float, float] | None = None  # (a, b): the family's variance is multiplied by a + b mean.
 
     @cached_property
     def row_weights(self) -> Floats | None:
@@ -74,7 +75,7 @@ class Equation:
             objective = 0.5 * float(score @ residual) / self.n
         elif self.precision.diagonal and self.family.linear:
             objective = self.loss.total(residual, psi, self.row_weights) / self.n
-        elif self.precision.diagonal and self.classical:
+        elif self.precision.diagonal and self.classical and self.overdispersion is None:
             halves = self.family.half_deviance(self.y, eta + self.offset)
             objective = float(halves.sum() if self.row_weights is None else halves @ self.row_weights) / self.n
         return State(eta, residual, score, objective, spread)
@@ -83,6 +84,9 @@ class Equation:
         """The residual, the spread and the centred psi, for a family with a link."""
         mean, spread = self.family.mean(eta + self.offset), self.family.spread(eta + self.offset)
         residual = (self.y - mean) / spread
+        if self.overdispersion is not None:
+            extra = np.sqrt(self.overdispersion[0] + self.overdispersion[1] * mean)
+            residual, spread = residual / extra, spread / extra
         psi = self.loss.score(residual)
         if isinstance(self.loss, Huber):
             psi = psi - self.family.expected_huber(mean, spread, self.loss.c)

@@ -57,6 +57,8 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None)
             "Errors, intervals and p-values are conditional on the selection: they take the selected terms "
             "as given. For tests that do not, see tests()."
         )
+        if not fit.description.refit:
+            notes.append("The penalty shrinks estimates, and their intervals, towards zero. refit=True undoes that.")
     return Table("Estimates", ("Term", "Effect", *_ESTIMATE_HEADER, "p"), rows, 2, notes)
 
 
