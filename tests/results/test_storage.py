@@ -49,7 +49,8 @@ def test_a_loaded_model_is_identical(any_fit, table, tmp_path):
 
 def test_format_1_still_predicts_the_same():
     rows = pd.read_csv(FORMAT_1.with_name("format_1_predictions.csv"))
-    limits = sf.load(FORMAT_1).predict(rows, interval="prediction")
+    with pytest.warns(sf.FitWarning, match="one scale for all"):
+        limits = sf.load(FORMAT_1).predict(rows, interval="prediction")
     np.testing.assert_allclose(limits, rows[limits.columns], rtol=1e-10)
 
 

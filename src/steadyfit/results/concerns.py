@@ -68,7 +68,7 @@ def _about_scale(estimate: Estimate, verdicts: RowVerdicts) -> Iterator[str]:
 def _skewed(estimate: Estimate, verdicts: RowVerdicts) -> bool:
     """Whether the rejected rows are the end of a long tail, which then shows among the rows near the fit too."""
     residuals = verdicts.standardized_residual
-    near = residuals[~verdicts.outlier & (verdicts.weight > 0)]
+    near = residuals[~verdicts.outlier & (verdicts.weight > 0)].clip(-5, 5)
     near = near - near.mean()
     skew = np.mean(near**3) / max(np.mean(near**2) ** 1.5, 1e-300)
     return bool(

@@ -16,6 +16,7 @@ from steadyfit.solvers.problem import Groups
 
 _MOST_ROUNDS = 40
 _MOST_STALLS = 3
+_DIVERGED = 1e50
 # From this many columns on, it pays to leave out the groups that are far from entering.
 _MANY_COLUMNS = 100
 
@@ -56,7 +57,7 @@ class LinearModel:
             violation = sweep(columns, gradient, theta, *settings)
             # At the limit of rounding, or on a model that has no solution, further rounds bring nothing.
             least, stalled = min(least, violation), stalled + (violation >= least)
-            if violation <= tolerance or violation == np.inf or stalled == _MOST_STALLS:
+            if not tolerance < violation < _DIVERGED or stalled == _MOST_STALLS:
                 break
             while self._newton_step(columns, gradient, theta, groups):
                 pass

@@ -14,15 +14,15 @@ from steadyfit.solvers.path import solve_unpenalized
 from steadyfit.solvers.problem import Groups, Problem, Solution
 
 EPSILON = 1e-6
-# The iteration's own epsilon keeps it from meeting the default solver's tolerance.
+# The iteration creeps near a threshold, which keeps it from meeting the default solver's tolerance.
 MM_TOLERANCE = 1e-4
 _PLAIN_STEPS, _MOST_STEPS = 10, 400
 
 
-def ridge_terms(groups: Groups, penalty: Penalty, lam: float, theta: Floats) -> Floats:
+def ridge_terms(groups: Groups, penalty: Penalty, lam: float, theta: Floats, epsilon: float = EPSILON) -> Floats:
     """The diagonal of Delta: the quadratic that touches the penalty from above at `theta`."""
     sizes = groups.norms(theta)
-    return groups.spread(penalty.derivatives(sizes, lam * groups.factors)[0] / (EPSILON + sizes))
+    return groups.spread(penalty.derivatives(sizes, lam * groups.factors)[0] / (epsilon + sizes))
 
 
 def effective_df(problem: Problem, penalty: Penalty, solution: Solution, slopes: Floats | None) -> float:
@@ -74,9 +74,10 @@ def _steps(
 ) -> Floats:
     """The sum of `count` steps `(D + Delta)^-1 (U - Delta theta)`, with U continued linearly."""
     live, total = np.flatnonzero(groups.spread(groups.support(theta))), np.zeros(len(theta))
-    system = jacobian[np.ix_(live, live)]
+    # By the time steps are repeated, zeros are handled apart, and epsilon would only bias small coefficients.
+    system, epsilon = jacobian[np.ix_(live, live)], EPSILON if count == 1 else 1e-12
     for _ in range(count):
-        ridge = ridge_terms(groups, penalty, lam, theta + total)[live]
+        ridge = ridge_terms(groups, penalty, lam, theta + total, epsilon)[live]
         step = np.linalg.solve(
             system + np.diag(ridge + 1e-12), (gradient - jacobian @ total)[live] - ridge * (theta + total)[live]
         )

@@ -94,6 +94,7 @@ class NewtonSolver:
         if len(self.theta) < matrix.shape[1]:
             self._settle(self.theta, self.state)
         self._extrapolate(lam)
+        self._damping = min(self._damping, 1e-3)
         previous, stalled = np.inf, 0
         for _ in range(_MOST_STEPS):
             violation = groups.violation(self.penalty, lam, self.theta, self._gradient)
@@ -147,14 +148,18 @@ class NewtonSolver:
             weights, move = equation.precision.independent_weights + 1e-300, eta - self.state.eta
             variance = np.average((move - np.average(move, weights=weights)) ** 2, weights=weights)
             length = min(1.0, _LONGEST_LINK_STEP / max(float(np.sqrt(variance)), 1e-300))
-        before = groups.penalty(self.penalty, lam, self.theta)
+        # A step too small for the objective to register must not be refused.
+        rounding = (
+            1e-15 * np.sqrt((self.state.eta @ self.state.eta) * (self.state.score @ self.state.score)) / equation.n
+        )
+        before = groups.penalty(self.penalty, lam, self.theta) * (1 + 1e-14) + rounding
         for _ in range(25 if usable else 0):
             if length == 1.0:
                 trial, state = theta, equation.at(eta)
             else:
                 trial = self.theta + length * (theta - self.theta)
                 state = equation.at(self.state.eta + length * (eta - self.state.eta))
-            if equation.rise(self.state, state) + groups.penalty(self.penalty, lam, trial) <= before * (1 + 1e-14):
+            if equation.rise(self.state, state) + groups.penalty(self.penalty, lam, trial) <= before:
                 self._settle(trial, state)
                 break
             length *= 0.35
