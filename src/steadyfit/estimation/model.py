@@ -75,7 +75,8 @@ def unit_mean(weights: Floats | None) -> Floats | None:
 
 def layout_of(sample: Sample, options: Options) -> Layout:
     n_covariates = 1 + sample.x.shape[1]
-    if options.basis is None or sample.index is None:
+    # A fold or a bootstrap draw can be left with a single value of the index.
+    if options.basis is None or sample.index is None or np.ptp(sample.index) == 0:
         return Layout(n_covariates)
     rule, varying = options.varying, [0]
     for term in sample.terms:
@@ -87,8 +88,7 @@ def layout_of(sample: Sample, options: Options) -> Layout:
     if sample.index_levels is not None:
         count = len(sample.index_levels)
         require_memory(2.0 * len(sample.y) * count * len(varying), f"An index of {count:,} levels", "Merge levels.")
-    basis = options.basis.learn(sample.index, sample.weights)
-    return Layout(n_covariates, tuple(varying), basis) if basis.size else Layout(n_covariates)
+    return Layout(n_covariates, tuple(varying), options.basis.learn(sample.index, sample.weights))
 
 
 def design_of(sample: Sample, options: Options, layout: Layout | None = None) -> Design:

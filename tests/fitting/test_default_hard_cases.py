@@ -1,0 +1,112 @@
+"""Honest data that a robust fit is tempted to reject, and dirty data that hides well."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import steadyfit as sf
+
+pytestmark = pytest.mark.filterwarnings("error::steadyfit.FitWarning")
+
+
+def panel(rng, sizes):
+    subject = np.repeat(np.arange(len(sizes)), sizes)
+    frame = pd.DataFrame(rng.standard_normal((len(subject), 3)), columns=["a", "b", "c"])
+    return frame.assign(id=subject, t=frame.groupby(subject).cumcount(), z=rng.standard_normal(len(sizes))[subject])
+
+
+@pytest.mark.parametrize("family", ["poisson", "binomial"])
+def test_rare_events_are_not_outliers(family):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.standard_normal((40_000, 2)), columns=["a", "b"])
+    rate = np.exp(-5.5 + 0.7 * data["a"])
+    data["y"] = rng.poisson(rate) if family == "poisson" else rng.binomial(1, rate / (1 + rate))
+    fit, classical = (sf.fit("y ~ a + b", data, family=family, loss=loss) for loss in ("robust", "squared"))
+    assert fit.selected == ["a"]
+    assert fit.diagnostics()["outlier"].sum() <= 0.02 * data["y"].sum()
+    assert np.abs(fit.coef - classical.coef).max() < 0.05
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_counts_with_large_subject_effects_keep_their_slope(seed):
+    rng = np.random.default_rng(seed)
+    data = panel(rng, [6] * 100)
+    data["y"] = rng.poisson(np.exp(1 + 0.3 * data["a"] + 0.8 * data["z"] + rng.standard_normal(100)[data["id"]]))
+    fit = sf.fit("y ~ a + b + z", data, subject="id", family="poisson")
+    assert fit.coef["a"] == pytest.approx(0.3, abs=0.08)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_few_large_subjects_do_not_decide_the_correlation(seed):
+    rng = np.random.default_rng(seed)
+    data = panel(rng, [100, 80, 60] + [2] * 60)
+    data["y"] = data["a"] + 2 * data["z"] + 2 * rng.standard_normal(63)[data["id"]] + rng.standard_normal(len(data))
+    fit = sf.fit("y ~ a + b + z", data, subject="id")
+    assert fit.rho == pytest.approx(0.8, abs=0.2)
+    assert "z" in fit.selected
+
+
+def test_errors_allow_for_subject_weights_under_random_slopes():
+    estimates, errors = [], []
+    for seed in range(200):
+        rng = np.random.default_rng(seed)
+        data = panel(rng, [8] * 50)
+        slopes, levels = rng.standard_normal((2, 50))[:, data["id"]]
+        data["y"] = (1 + slopes) * data["t"] + levels + 0.3 * rng.standard_normal(400)
+        row = sf.fit("y ~ t", data, subject="id", penalty=None).table().loc["t"]
+        estimates.append(row["estimate"])
+        errors.append(row["std_error"])
+    assert np.mean(errors) / np.std(estimates) == pytest.approx(1, abs=0.15)
+
+
+def test_a_row_far_from_its_own_subject_is_flagged():
+    rng = np.random.default_rng(0)
+    data = panel(rng, [6] * 60)
+    data["y"] = data["a"] + 10 * rng.standard_normal(60)[data["id"]] + 0.5 * rng.standard_normal(360)
+    spoiled = np.arange(0, 360, 25)
+    data.loc[spoiled, "y"] += 10
+    assert sf.fit("y ~ a + b", data, subject="id").diagnostics()["outlier"][spoiled].all()
+
+
+def test_skewed_errors_and_uneven_spread_are_reported():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.standard_normal(2000)})
+    with pytest.warns(sf.FitWarning, match="strongly skewed"):
+        sf.fit("y ~ a", data.assign(y=data["a"] + rng.lognormal(size=2000)))
+    uneven = sf.fit("y ~ a", data.assign(y=data["a"] + np.exp(data["a"] / 2) * rng.standard_normal(2000)))
+    with pytest.warns(sf.FitWarning, match="one scale for all"):
+        uneven.predict(data, interval="prediction")
+
+
+@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("kind", ["one column shifted", "tight clump"])
+def test_a_fifth_of_masked_leverage_rows(kind, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.standard_normal((200, 8))
+    y = x[:, :3] @ [3, 1.5, 2] + rng.standard_normal(200)
+    if kind == "tight clump":
+        x[:40], y[:40] = 2 + 0.1 * x[:40], 0.1 * y[:40]
+    else:
+        x[:40, 0] += 3
+    with pytest.warns(sf.FitWarning, match="model itself may be wrong"):
+        fit = sf.fit("y ~ .", pd.DataFrame(x, columns=list("abcdefgh")).assign(y=y))
+    assert np.abs(fit.coef[["a", "b", "c"]] - [3, 1.5, 2]).max() < 0.35
+
+
+def test_a_spline_with_a_knot_for_every_value_stays_between_them():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"u": np.tile(np.arange(30.0), 20)})
+    data["y"] = rng.uniform(-1, 1, 30)[data["u"].astype(int)] + 0.1 * rng.standard_normal(600)
+    fit = sf.fit("y ~ 1", data, index="u", basis=sf.Spline(df=30))
+    assert fit.curves(at=np.linspace(0, 29, 500))["estimate"].abs().max() < 2.5
+
+
+def test_the_baseline_can_be_wigglier_than_the_effects():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"u": rng.random(1500), "a": 3 + rng.standard_normal(1500)})
+    data["y"] = 2 * np.sin(10 * np.pi * data["u"]) + 2 * data["u"] * data["a"] + 0.5 * rng.standard_normal(1500)
+    fit = sf.fit("y ~ a", data, index="u")
+    curves = fit.curves(at=np.linspace(0.05, 0.95, 50)).set_index(["term", "index"])["estimate"]
+    assert fit.coef.index.str.startswith("Intercept:").sum() > 2 * fit.coef.index.str.startswith("a:").sum()
+    assert np.abs(curves["a"] - 2 * curves["a"].index).max() < 0.15
+    assert np.abs(curves["Intercept"] - 2 * np.sin(10 * np.pi * curves["a"].index)).max() < 0.6
