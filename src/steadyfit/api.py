@@ -3,10 +3,12 @@
 import inspect
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from steadyfit.arrays import Floats
 from steadyfit.bases import Basis, Levels, Spline, as_basis
 from steadyfit.columns.design import Design
 from steadyfit.correlations.clusters import Clusters
@@ -17,7 +19,7 @@ from steadyfit.errors import FitWarning, InputError, choose, listing, require_co
 from steadyfit.estimation.estimate import estimate
 from steadyfit.estimation.model import design_of
 from steadyfit.families import as_family
-from steadyfit.losses import Loss, Reweighted, as_loss
+from steadyfit.losses import Loss, Reweighted, Squared, as_loss
 from steadyfit.options import CorrelationScreen, Options, as_lambdas, as_solver, check_loss
 from steadyfit.parallel import require_n_jobs
 from steadyfit.penalties import Penalty, as_penalty
@@ -100,9 +102,11 @@ def fit(
     require_n_jobs(n_jobs)
     the_family, the_loss, the_solver = as_family(family), as_loss(loss), as_solver(solver)
     the_basis, the_criterion = as_basis(basis), as_criterion(criterion)
-    the_penalty = None if penalty is None else as_penalty(penalty)
+    the_penalty = None if penalty in (None, "none") else as_penalty(penalty)
     lambdas = None if lam is None else np.unique(as_lambdas("lam", lam))[::-1]
     check_loss(the_loss, the_family, the_solver)
+    if getattr(subject, "shape", None) == getattr(data, "shape", ())[:1]:
+        raise InputError("subject must be the name of a column in the data, not its values.")
     subjects, keep = _names(subject), _names(keep)
     structure = correlation or ("exchangeable" if subjects else "independence")
     choose("correlation", structure, STRUCTURES | {"auto": None})
@@ -126,6 +130,14 @@ def fit(
     _check_visits(prepared, structure)
     if varying is not None and not isinstance(varying, CorrelationScreen):
         varying = encoding.term_names([name for name in _names(varying) if name != "Intercept"], "varying")
+    if isinstance(the_loss, Reweighted) and the_family.linear and _two_valued(sample.y):
+        # The rarer value would be rejected whole, and every effect reported as zero.
+        note = (
+            f"{encoding.response_name!r} has only two values, so no row can be an outlier and no robust scale exists. "
+            'This is a least-squares fit. For odds ratios, use family="binomial".'
+        )
+        the_loss, refit = Squared(), the_penalty is not None and the_penalty.concave if refit is None else refit
+        prepared = replace(prepared, notes=(*prepared.notes, note))
     default = isinstance(the_loss, Reweighted)
     concave = the_penalty is not None and the_penalty.concave
     options = Options(
@@ -158,6 +170,10 @@ def _names(value: Any) -> tuple[Any, ...]:
     if value is None:
         return ()
     return tuple(value) if np.iterable(value) and not isinstance(value, str) else (value,)
+
+
+def _two_valued(y: Floats) -> bool:
+    return bool(((y == y.min()) | (y == y.max())).all())
 
 
 def _refuse(situation: str, **given: bool) -> None:

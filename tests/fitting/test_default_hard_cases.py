@@ -46,6 +46,7 @@ def test_a_few_large_subjects_do_not_decide_the_correlation(seed):
     assert "z" in fit.selected
 
 
+@pytest.mark.filterwarnings("ignore:The errors are strongly skewed")  # Fifty slopes can be, by chance.
 def test_errors_allow_for_subject_weights_under_random_slopes():
     estimates, errors = [], []
     for seed in range(200):
@@ -110,3 +111,36 @@ def test_the_baseline_can_be_wigglier_than_the_effects():
     assert fit.coef.index.str.startswith("Intercept:").sum() > 2 * fit.coef.index.str.startswith("a:").sum()
     assert np.abs(curves["a"] - 2 * curves["a"].index).max() < 0.15
     assert np.abs(curves["Intercept"] - 2 * np.sin(10 * np.pi * curves["a"].index)).max() < 0.6
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_rare_exposure_keeps_its_cases(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": 1 * (rng.random(3000) < 0.03), "z": rng.lognormal(0, 1.2, 3000)})
+    data["y"] = rng.poisson(np.exp(-3.5 + 1.5 * data["x"]))
+    fit, classical = (sf.fit("y ~ x + z", data, family="poisson", penalty=None, loss=s) for s in ("robust", "squared"))
+    assert fit.coef["x"] == pytest.approx(classical.coef["x"], abs=classical.table()["std_error"]["x"])
+
+
+def test_a_two_valued_response_gets_its_risk_difference():
+    data = pd.DataFrame({"x": np.repeat([0, 1], 400), "y": np.r_[np.arange(400) < 40, np.arange(400) < 100] * 1.0})
+    with pytest.warns(sf.FitWarning) as caught:
+        fit = sf.fit("y ~ x", data)
+    assert fit.coef["x"] == pytest.approx(0.15)
+    assert 'family="binomial"' in str(caught[0].message)
+
+
+def test_look_alike_levels_and_an_index_among_the_terms_are_reported():
+    cars = sf.load_example("auto_mpg")
+    with pytest.warns(sf.FitWarning, match="both 'a' and 'a '"):
+        sf.fit("mpg ~ g", cars.assign(g=np.resize(["a", "a ", "b"], len(cars))), loss="squared")
+    with pytest.warns(sf.FitWarning) as caught:
+        sf.fit("mpg ~ weight + model_year", cars, index="model_year")
+    assert "both the index and a term" in str(caught[0].message)
+
+
+def test_the_report_claims_no_change_that_was_only_allowed(tmp_path):
+    sf.fit("mpg ~ weight", sf.load_example("auto_mpg"), index="model_year", penalty=None).report(tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text("utf-8")
+    assert "Allowed to change with model_year" in page
+    assert "Effects that change" not in page

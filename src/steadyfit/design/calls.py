@@ -95,7 +95,8 @@ def _read(tree: ast.expr, outermost: bool = False) -> Node:
             return Elementwise(OPERATORS[type(sign)], (_read(operand),))
         case ast.Call(func=ast.Name(id=function)):
             return _read_call(function, tree, outermost)
-    raise InputError(f"{ast.unparse(tree)} is not a column, a number, arithmetic or an allowed function.")
+    hint = " Put each comparison in brackets: (a > 1) & (b > 2)." if isinstance(tree, ast.Compare) else ""
+    raise InputError(f"{ast.unparse(tree)} is not a column, a number, arithmetic or an allowed function.{hint}")
 
 
 def _read_call(function: str, call: ast.Call, outermost: bool) -> Node:

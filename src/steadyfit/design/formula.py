@@ -56,6 +56,8 @@ def formula_columns(formula: str) -> tuple[str, ...]:
 def parse(text: str) -> Formula:
     if not isinstance(text, str):
         raise InputError(f"The formula must be text such as 'y ~ a + b', not a {type(text).__name__}.")
+    if "～" in text and "~" not in text:
+        raise InputError("The formula has the full-width '～'. Type '~' between the response and the terms.")
     return _parse(text)
 
 

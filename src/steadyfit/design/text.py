@@ -47,7 +47,10 @@ def screen_predictor(column: Column, rows: Ints, named: bool) -> list[str]:
     """Refuse a column that should not become dummies, or return notes on one that is doubtful."""
     name, quoted = column.name, quote(column.name)
     if cause := disguise(column, rows):
-        raise InputError(f"{cause} If its values are categories, write C({quoted}).")
+        raise InputError(
+            f"{cause} If its values are categories, write C({quoted}). "
+            f"If it is an id, leave it out with '- {quoted}' or name it as the subject."
+        )
     texts, _ = _texts_and_counts(column, rows)
     n_levels = len(texts)
     like_an_id = 2 * n_levels > len(rows) and (n_levels > _FEW_LEVELS or n_levels == len(rows))
@@ -62,6 +65,11 @@ def screen_predictor(column: Column, rows: Ints, named: bool) -> list[str]:
         notes.append(f"{extent}, and each gets a coefficient. If it is an id, leave it out of the formula.")
     if not all(text.strip() for text in texts):
         notes.append(f"Blank text in column {name!r} is used as a level. Set it to missing if it is no answer.")
+    spellings: dict[str, str] = {}
+    for text in texts:
+        if (twin := spellings.setdefault(" ".join(text.split()).casefold(), text)) != text:
+            notes.append(f"Column {name!r} has both {twin!r} and {text!r}, which count as different levels.")
+            break
     return notes
 
 

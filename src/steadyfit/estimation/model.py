@@ -84,7 +84,8 @@ def layout_of(sample: Sample, options: Options) -> Layout:
             allowed = rule.passes(sample.x[:, term.columns], sample.y)
         else:
             allowed = rule is None or term.name in rule
-        varying += [column + 1 for column in term.columns] if allowed else []
+        if allowed and term.name != sample.index_name:
+            varying += [column + 1 for column in term.columns]
     if sample.index_levels is not None:
         count = len(sample.index_levels)
         require_memory(2.0 * len(sample.y) * count * len(varying), f"An index of {count:,} levels", "Merge levels.")

@@ -23,7 +23,7 @@ def reweigh(setting: Setting, theta: Floats, support: Flags, guard: Floats | Non
     if family.linear:
         residuals, sizes, local = _judge(setting, eta, support, core)
         if core is None and setting.structure != "independence":
-            sizes = np.maximum(sizes, rules.sizes_within(residuals / local, clusters, 0.01))
+            sizes = np.maximum(sizes, rules.sizes_within(residuals / local, clusters, sizes < rules.NONE))
         # A row forgiven for being hard to predict must not pass that error on to the scale or the correlation.
         standardized = (residuals / local).clip(-rules.NONE, rules.NONE)
         residuals = standardized * local

@@ -96,19 +96,21 @@ def leverage_guard(setting: Setting, theta: Floats, support: Flags, core: Flags)
     if setting.family.linear:
         return distances.mild()
     mild = distances.mild() ** (6 if setting.family.response == "binary" else 2)
-    if core.all():
+    columns = setting.groups.spread(support)
+    # A rare level's coefficient can swing on one row too, but that is no leverage in the covariates.
+    continuous = np.isin(setting.sources[columns], distances.columns)
+    if core.all() or not continuous.any():
         return mild
     inner, whole = (_huber_problem(setting, 1.0, weights).restricted(support) for weights in (1.0 * core, mild))
-    columns = setting.groups.spread(support)
     pulled = solve_unpenalized(whole, None, theta[columns], 1e-4)
     slopes = np.maximum(whole.equation.slopes(pulled.state), 1e-3)
     covariances = [np.linalg.pinv(part.equation.jacobian(pulled.state, part.matrix, slopes)) for part in (inner, whole)]
-    pull, n = pulled.theta - theta[columns], whole.equation.n
+    pull, n = (pulled.theta - theta[columns])[continuous], whole.equation.n
     # Hausman's test. The extra tenth ignores a pull that is sure but too small to matter.
-    statistic = n * pull @ np.linalg.lstsq(1.1 * covariances[0] - covariances[1], pull)[0]
-    if statistic < chi2_quantile(len(pull), 0.95) * dispersion_of(whole.equation, pulled.state, n, len(pull)):
+    statistic = n * pull @ np.linalg.lstsq((1.1 * covariances[0] - covariances[1])[continuous][:, continuous], pull)[0]
+    if statistic < chi2_quantile(len(pull), 0.95) * dispersion_of(whole.equation, pulled.state, n, len(continuous)):
         return mild
-    moves = setting.matrix[:, columns] @ pull
+    moves = setting.matrix[:, np.flatnonzero(columns)[continuous]] @ pull
     moves = moves - median(moves[core])
     # Each side has its own yardstick, so that a skewed covariate keeps most of its long tail.
     low, high = np.quantile(moves[core], (0.15, 0.85))

@@ -87,6 +87,7 @@ def _describe(prepared: Prepared, estimate: Estimate, verdicts: RowVerdicts) -> 
         correlation_text=_correlation_text(correlation) if clustered else None,
         basis=None if layout.basis is None else str(layout.basis),
         held_constant=tuple(term.name for term in sample.terms if varying and term.columns[0] + 1 not in varying),
+        kept=options.keep,
         n_obs=len(sample.y),
         n_subjects=model.setting.clusters.count if clustered else None,
         n_missing=int(prepared.n_missing),

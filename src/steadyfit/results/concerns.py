@@ -23,6 +23,12 @@ def concerns(
     yield from prepared.notes
     if prepared.n_missing:
         yield f"Dropped {prepared.n_missing} of {len(prepared.row_labels)} rows for missing values."
+    sample = estimate.model.sample
+    if any(term.name == sample.index_name for term in sample.terms):
+        yield (
+            f"{sample.index_name!r} is both the index and a term. Its whole effect is the Intercept's curve, so the "
+            "term's own label says nothing. Leave it out of the formula."
+        )
     if len(redundant := estimate.model.design.redundant):
         yield (
             f"{listing((names[slot] for slot in redundant), limit=12)}: constant, duplicated or collinear with "
@@ -71,10 +77,8 @@ def _skewed(estimate: Estimate, verdicts: RowVerdicts) -> bool:
     near = residuals[~verdicts.outlier & (verdicts.weight > 0)].clip(-5, 5)
     near = near - near.mean()
     skew = np.mean(near**3) / max(np.mean(near**2) ** 1.5, 1e-300)
-    return bool(
-        np.sign(skew) * residuals.mean() > 0.05
-        and abs(skew) > 0.35 + 2.5 * np.sqrt(6 / estimate.model.setting.clusters.count)
-    )
+    in_tail = np.mean(verdicts.outlier & (np.sign(skew) * residuals > 0))
+    return bool(in_tail > 0.015 and abs(skew) > 0.35 + 2.5 * np.sqrt(6 / estimate.model.setting.clusters.count))
 
 
 def _about_subjects(estimate: Estimate) -> Iterator[str]:

@@ -33,6 +33,7 @@ class Description:
     correlation_text: str | None  # The estimate in words, such as "0.52" or "0.9 at a gap of 7".
     basis: str | None
     held_constant: tuple[str, ...]  # Terms that were not allowed to vary.
+    kept: tuple[str, ...]  # Terms that were never penalized, so that their labels are no findings.
     n_obs: int
     n_subjects: int | None
     n_missing: int

@@ -45,56 +45,59 @@ def trimmed_fit(matrix: Floats, y: Floats, core: Flags, squared: Floats, floor: 
         theta = weighted_fit(matrix, y, weights + trace / (1 + sizes / scale))[0]
         return theta, np.abs(y - matrix @ theta)
 
-    def concentrate(sizes: Floats, steps: int) -> tuple[float, Floats]:
-        for step in range(steps + 1):
+    def concentrate(sizes: Floats, steps: int) -> Floats:
+        for _ in range(steps):
             cut = max(np.partition(sizes[core], kept - 1)[kept - 1] * (1 + 1e-9), floor)
-            if step < steps:
-                sizes = refit(core * (sizes <= cut), sizes, cut)[1]
-        return float(np.mean(np.minimum(sizes[core], 2 * cut) ** 2)), sizes
+            sizes = refit(core * (sizes <= cut), sizes, cut)[1]
+        return sizes
 
     centered = y - median(y[core])
     deviations = np.abs(centered)
     spread = trimmed_scale(deviations[core], 1, floor)
     plausible = core & (deviations < 4 * spread)
     subsets = [plausible, plausible & (squared <= median(squared))]
-    for outlyingness in _suspicions(matrix[plausible], centered[plausible] / spread):
+    white, fitted = _whiten(matrix[plausible], centered[plausible] / spread)
+    room, votes = _elbow_room(white, white[:, -1] + fitted), 1.0 * core
+    # A fit through a tight clump has many tiny residuals, so near-copies of one row share their vote.
+    votes[plausible] = np.minimum((room + 1e-9) / (0.3 * median(room) + 1e-9), 1.0)
+    for outlyingness in (np.vecdot(white, white), -room, *_skewed_projections(white, fitted)):
         subsets.append(plausible.copy())
         subsets[-1][plausible] = outlyingness <= np.partition(outlyingness, (k := 2 * len(outlyingness) // 3))[k]
     starts = [refit(subset, deviations, spread)[1] for subset in subsets]
-    sizes = min((concentrate(sizes, 2) for sizes in starts), key=lambda candidate: candidate[0])[1]
-    sizes = concentrate(sizes, 2)[1]
+    candidates = [concentrate(sizes, 2) for sizes in starts]
+    cap = 2.5 * max(min(median(sizes[core]) for sizes in candidates), floor)
+    sizes = concentrate(min(candidates, key=lambda sizes: float(votes @ np.minimum(sizes, cap) ** 2)), 2)
     for _ in range(3):
         scale = trimmed_scale(sizes[core], width, floor)
         theta, sizes = refit(core * taper(sizes / scale, 2.25, 3.25), sizes, scale)
     return theta
 
 
-def _suspicions(matrix: Floats, y: Floats) -> list[Floats]:
-    """Orderings of the whitened (x, y) rows in which outliers that mask each other come last.
-
-    A shifted group makes some direction skewed, however much it has inflated the covariance.
-    """
+def _whiten(matrix: Floats, y: Floats) -> tuple[Floats, Floats]:
+    """The (x, y) rows with an identity covariance, the residual last; and the standardized fitted values."""
     joint = np.column_stack((matrix[:, 1:], y))
     joint -= joint.mean(axis=0)
     gram = joint.T @ joint / len(joint)
     gram.ravel()[:: len(gram) + 1] += 1e-9 * gram.diagonal() + 1e-30
     white = joint @ np.linalg.inv(np.linalg.cholesky(gram)).T
     # A lone far row, such as a rare level, would claim every direction for itself.
-    lengths = np.vecdot(white, white)
-    white *= np.sqrt(np.minimum((2 * len(gram) + 20) / np.maximum(lengths, 1e-300), 1.0))[:, None]
+    white *= np.sqrt(np.minimum((2 * len(gram) + 20) / np.maximum(np.vecdot(white, white), 1e-300), 1.0))[:, None]
     fitted = white[:, :-1] @ (joint[:, -1] @ white[:, :-1])
-    fitted /= max(fitted.std(), 1e-300)
-    projections = np.column_stack(
-        (white[:, -1] + fitted, white[:, -1] - fitted, -white[:, -1] + fitted, -white[:, -1] - fitted)
-    )
-    projections = np.maximum(projections, 0)
+    return white, fitted / max(fitted.std(), 1e-300)
+
+
+def _elbow_room(white: Floats, key: Floats) -> Floats:
+    """Each row's squared distance to its nearest sixteenth. Whitening brings a clump in, but leaves it tight."""
+    peers = white[thinned(key, _MOST_NEIGHBOURS)]
+    gaps, rank = np.vecdot(peers, peers) - 2 * white @ peers.T, len(peers) // 16 + (len(peers) > 1)
+    return np.maximum(np.partition(gaps, rank, axis=1)[:, rank] + np.vecdot(white, white), 0.0)
+
+
+def _skewed_projections(white: Floats, fitted: Floats) -> list[Floats]:
+    """A shifted group makes some direction skewed, however much it has inflated the covariance."""
+    projections = np.column_stack([first * white[:, -1] + second * fitted for first in (1, -1) for second in (1, -1)])
     for _ in range(8):
-        directions = white.T @ projections**2
+        directions = white.T @ np.maximum(projections, 0) ** 2
         projections = white @ (directions / np.maximum(np.linalg.norm(directions, axis=0), 1e-300))
-        signed, projections = projections, np.maximum(projections, 0)
-    agreement = np.triu(signed.T @ signed / len(signed), 1)
-    # A tight clump is near the centre once whitened, but each of its rows has close neighbours.
-    peers = white[thinned(y, _MOST_NEIGHBOURS)]
-    gaps = np.vecdot(peers, peers) - 2 * white @ peers.T
-    crowding = -np.partition(gaps, len(peers) // 16, axis=1)[:, len(peers) // 16] - np.vecdot(white, white)
-    return [lengths, crowding, *signed.T[agreement.max(axis=0) < 0.9]]
+    agreement = np.triu(projections.T @ projections / len(projections), 1)
+    return list(projections.T[agreement.max(axis=0) < 0.9])

@@ -86,17 +86,20 @@ def subject_weights(standardized: Floats, precision: Precision, trust: Floats) -
     return clusters.spread(np.where(clusters.sizes > 1, weights, 1.0))
 
 
-def sizes_within(standardized: Floats, clusters: Clusters, floor: float) -> Floats:
-    """How far each row is from its subject's other rows, which a high correlation can make far more telling.
+def sizes_within(standardized: Floats, clusters: Clusters, usable: Flags) -> Floats:
+    """How far each row is from its subject's `usable` rows, which a high correlation can make far more telling.
 
     The yardstick is generous, since subjects also differ in their trends.
     """
     gaps = np.zeros(len(standardized))
     for rows in clusters.by_size():
-        if rows.shape[1] > 2:
-            gaps[rows] = np.abs(standardized[rows] - np.median(standardized[rows], axis=1, keepdims=True))
-    apart = gaps[gaps > 0]
-    return gaps / (3 * trimmed_scale(apart, 0, floor)) if len(apart) > 20 else 0 * gaps
+        counts = usable[rows].sum(axis=1, keepdims=True)
+        rows, counts = rows[counts[:, 0] > 2], counts[counts[:, 0] > 2]
+        ordered = np.sort(np.where(usable[rows], standardized[rows], np.inf), axis=1)
+        middle = np.take_along_axis(ordered, np.hstack(((counts - 1) // 2, counts // 2)), axis=1)
+        gaps[rows] = np.abs(standardized[rows] - middle.mean(axis=1, keepdims=True))
+    apart = gaps[usable & (gaps > 0)]
+    return gaps / (3 * trimmed_scale(apart, 0, 0.01)) if len(apart) > 20 else 0 * gaps
 
 
 def count_sizes(y: Floats, mean: Floats, n_fitted: int) -> tuple[Floats, tuple[float, float]]:

@@ -117,6 +117,8 @@ SCENARIOS = {
         _BAD_LEVERAGE,
         beta=(0.45, 0.225, 0, 0, 0.3, 0, 0, 0),
     ),
+    "weak_clean": Scenario("Slopes of 0.45, 0.225 and 0.3, no contamination", beta=(0.45, 0.225, 0, 0, 0.3, 0, 0, 0)),
+    "dense_weak": Scenario("All eight slopes 0.3, no contamination", beta=(0.3,) * 8),
     "dense": Scenario("All eight slopes 0.85, 10% bad leverage rows", _BAD_LEVERAGE, beta=(0.85,) * 8),
     "wide": Scenario(
         "Half the subjects (100 rows) and 500 columns, 10% bad leverage rows",

@@ -36,10 +36,17 @@ def finding(fit: "Fit") -> str:
         "constant": "In the model" if index is None else "Constant effects",
         "zero": "Left out",
     }
-    sentences = [f"The baseline changes with {index}."] if baseline == "varying" else []
+    selected = description.penalty is not None
+    sentences = [f"The baseline changes with {index}."] if baseline == "varying" and selected else []
     for label, opening in openings.items():
-        if terms := [term for term, own in structure.items() if own == label]:
-            sentences.append(f"{opening}: {listing(terms, limit=8)}.")
+        terms = [term for term, own in structure.items() if own == label]
+        imposed = [term for term in terms if label == "varying" and (not selected or term in description.kept)]
+        if found := [term for term in terms if term not in imposed]:
+            sentences.append(f"{opening}: {listing(found, limit=8)}.")
+        if imposed:
+            sentences.append(
+                f"Allowed to change with {index}, not found to (see the tests): {listing(imposed, limit=8)}."
+            )
     flagged = {0: "none was flagged as an outlier", 1: "one was flagged as an outlier"}.get(
         description.n_outliers, f"{description.n_outliers} were flagged as outliers"
     )

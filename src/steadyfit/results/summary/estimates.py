@@ -52,6 +52,10 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None)
         rows += [[name, "zero", "", "", "", ""] for name in zeros]
     else:
         rows.append([counted(len(zeros), "term"), "zero", listing(zeros, limit=3)])
+    if fit.encoding.roles.index is not None and (fit.description.penalty is None or fit.description.kept):
+        notes.append(
+            'A term without penalty is "varying" because it was allowed to vary. tests() says whether it does.'
+        )
     if fit.description.penalty is not None:
         notes.append(
             "Errors, intervals and p-values are conditional on the selection: they take the selected terms "
