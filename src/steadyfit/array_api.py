@@ -173,7 +173,7 @@ def _checked_data(X: Any, y: Any, sample_weight: Any, family: Family) -> tuple[F
             raise InputError(f"sample_weight[{np.argmin(weights)}] is negative.")
         if not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-    if len(y) < 2 or np.ptp(y) == 0:
+    if len(y) < 2 or y.min() == y.max():
         raise InputError("y needs at least two different values, in rows of positive weight.")
     if family.response == "binary" and not np.isin(y, (0, 1)).all():
         raise InputError("A binomial y must hold only 0 and 1.")

@@ -18,14 +18,14 @@ _MOST_ROUNDS = 40
 _MOST_STALLS = 3
 _DIVERGED = 1e50
 # From this many columns on, it pays to leave out the groups that are far from entering.
-_MANY_COLUMNS = 100
+MANY_COLUMNS = 100
 
 
 @dataclass(frozen=True, eq=False)
 class LinearModel:
     """The equation near a point: it falls by `columns.T @ move`, and by `damping * move` unless it is exact."""
 
-    columns: Floats
+    columns: Floats  # From `MANY_COLUMNS` on, it may have spare rows and columns at the end.
     damping: Floats | None
     symmetric: bool
     groups: Groups
@@ -37,7 +37,7 @@ class LinearModel:
         groups = self.groups
         if self.damping is None:
             return self._descend(self.columns, gradient.copy(), theta.copy(), groups, tolerance)
-        if len(theta) < _MANY_COLUMNS:
+        if len(theta) < MANY_COLUMNS:
             places = np.arange(len(theta))
         else:
             limits = self.lam * self.penalty.entry_slope * groups.factors

@@ -5,11 +5,11 @@ import numpy as np
 from steadyfit.arrays import Floats
 from steadyfit.equation import Equation, State
 from steadyfit.penalties import Penalty
-from steadyfit.solvers.linear_model import LinearModel
+from steadyfit.solvers.linear_model import MANY_COLUMNS, LinearModel
 from steadyfit.solvers.working_set import WorkingSet
 
 _MOST_STEPS = 400
-_MANY_COLUMNS = 60
+_MANY_ACTIVE = 60
 _LEAST_DAMPING = 1e-11
 # Without an objective to check a step against, trust it only this far on a link's scale.
 _LONGEST_LINK_STEP = 2.0
@@ -22,7 +22,8 @@ class Jacobian:
 
     def __init__(self, equation: Equation) -> None:
         self.equation = equation
-        self.columns = np.empty((0, 0))
+        # `columns` is the top left corner of `store`, which has room to grow without a copy.
+        self.columns = self.store = np.empty((0, 0))
         self._curvature = np.zeros(len(equation.y))
 
     def _row_curvature(self, state: State) -> Floats:
@@ -40,15 +41,18 @@ class Jacobian:
         grown = known < matrix.shape[1]
         if not equation.precision.diagonal:
             if grown or (slow and not equation.quadratic):
-                self.columns = equation.jacobian(state, matrix, self._row_curvature(state)).T.copy()
+                self.columns = self.store = equation.jacobian(state, matrix, self._row_curvature(state)).T.copy()
             return
         if not (equation.quadratic and known):
             self._follow_rows(self._row_curvature(state), matrix[:, :known], slow)
         if grown:
             added = (matrix[:, known:].T * self._curvature) @ matrix / equation.n
-            columns = np.empty((matrix.shape[1],) * 2)
-            columns[:known, :known], columns[known:], columns[:, known:] = self.columns, added, added.T
-            self.columns = columns
+            width = matrix.shape[1]
+            if width > len(self.store):
+                self.store = np.empty((width if width < MANY_COLUMNS or not known else int(1.3 * width) | 1,) * 2)
+                self.store[:known, :known] = self.columns
+            self.columns = self.store[:width, :width]
+            self.columns[known:], self.columns[:known, known:] = added, added.T[:known]
 
     def _follow_rows(self, curvature: Floats, matrix: Floats, slow: bool) -> None:
         """Update for the rows whose curvature moved: under Huber's loss, those that crossed the threshold."""
@@ -59,7 +63,7 @@ class Jacobian:
             moved = np.flatnonzero(np.abs(curvature - self._curvature) > drift)
         if len(moved) > len(curvature) // 4 or not matrix.shape[1]:
             rooted = matrix.T * np.sqrt(curvature, dtype=float)
-            self.columns, self._curvature = rooted @ rooted.T / self.equation.n, curvature
+            self.columns[:], self._curvature = rooted @ rooted.T / self.equation.n, curvature
         elif len(moved):
             rows = matrix.T.take(moved, axis=1)
             change = np.subtract(curvature[moved], self._curvature[moved], dtype=float) / self.equation.n
@@ -103,7 +107,7 @@ class NewtonSolver:
                 break
             self._jacobian.renew(self.state, matrix, slow=violation > 0.1 * previous)
             # The first model of a curved equation is itself too rough to repay an exact answer.
-            rough = 0.0 if self.equation.quadratic else 0.02 * min(violation, 1.0) * min(violation, 0.1)
+            rough = 0.0 if self.equation.quadratic else min(violation, 1.0) * min(violation, 0.02)
             self._step(lam, max(0.3 * tolerance, rough))
             previous = violation
         else:
@@ -113,13 +117,13 @@ class NewtonSolver:
     def _extrapolate(self, lam: float) -> None:
         """Continue the line through the last two solutions, if that lowers the objective.
 
-        On a large working set, coordinate descent would spend most of its sweeps creeping along that line.
+        With many non-zero columns, coordinate descent would spend most of its sweeps creeping along that line.
         """
         (older_lam, older), old_lam, theta = self._earlier, self._lam, self.theta
         if lam == old_lam:
             return
         self._earlier, self._lam = (old_lam, theta), lam
-        if len(older) < _MANY_COLUMNS or not lam < old_lam < older_lam < np.inf:
+        if np.count_nonzero(older) < _MANY_ACTIVE or not lam < old_lam < older_lam < np.inf:
             return
         guess = theta * (1 + (ratio := (old_lam - lam) / (older_lam - old_lam)))
         guess[: len(older)] -= ratio * older
@@ -131,11 +135,11 @@ class NewtonSolver:
 
     def _step(self, lam: float, tolerance: float) -> None:
         matrix, groups, equation = self.working.matrix, self.working.groups, self.equation
-        columns = self._jacobian.columns
+        columns, width = self._jacobian.store, matrix.shape[1]
         if equation.quadratic:
             model = LinearModel(columns, None, True, groups, self.penalty, lam)
             return self.move_to(model.solve(self._gradient, self.theta, tolerance))
-        if len(self._energy) < len(columns):
+        if len(self._energy) < width:
             added = matrix.T[len(self._energy) :]
             self._energy = np.concatenate((self._energy, np.vecdot(added, added) / len(matrix)))
         damping = self._energy * max(self._damping, _LEAST_DAMPING)
@@ -168,5 +172,5 @@ class NewtonSolver:
         if length == 1.0:
             self._damping *= 0.1
         elif length < 0.1:
-            typical = float(np.mean(columns.diagonal() / np.maximum(self._energy, 1e-300)))
+            typical = float(np.mean(columns.diagonal()[:width] / np.maximum(self._energy, 1e-300)))
             self._damping = min(max(10 * self._damping, 1e-4 * typical, 1e-6), 1e12)

@@ -8,8 +8,8 @@ from steadyfit.solvers.problem import Groups, Problem
 # Below this many values, a product with the whole matrix costs less than any bookkeeping.
 SMALL_MATRIX = 150_000
 # A group this close to entering joins along with those that must, which saves solving again.
-_NEARLY = 0.95
-_MOST_DIRECTIONS = 16
+_NEARLY = 0.93
+_MOST_DIRECTIONS = 10
 
 
 class WorkingSet:
