@@ -20,7 +20,7 @@ STATUS = Path("/proc/self/status")
 
 
 def million_rows(setup: Setup) -> list[Row]:
-    tenth, whole = _in_subprocess(setup, SUBJECTS // 10, 3), _in_subprocess(setup, SUBJECTS, 1)
+    tenth, whole = _in_subprocess(setup, SUBJECTS // 10, 3), _in_subprocess(setup, SUBJECTS, 3)
     job = "Default tuned fit, 1,000,000 x 50 in 200,000 subjects"
     growth = whole["seconds"] / tenth["seconds"]
     found = bool(tenth["found"] and whole["found"])
@@ -67,9 +67,9 @@ def _measure(subjects: int, repeats: int) -> dict[str, float]:
     seconds = []
     for _ in range(repeats):
         start = time.perf_counter()
-        fit = sf.fit("y ~ .", frame, **options)
+        coef = sf.fit("y ~ .", frame, **options).coef
         seconds.append(time.perf_counter() - start)
-    found = ((fit.coef[data.columns] != 0) == (data.beta != 0)).all()
+    found = ((coef[data.columns] != 0) == (data.beta != 0)).all()
     return {"seconds": median(seconds), "peak": _memory("VmHWM") - idle, "found": bool(found)}
 
 

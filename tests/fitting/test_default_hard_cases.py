@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from fitting.cases import quiet_fit
 
 import steadyfit as sf
 
@@ -46,7 +47,6 @@ def test_a_few_large_subjects_do_not_decide_the_correlation(seed):
     assert "z" in fit.selected
 
 
-@pytest.mark.filterwarnings("ignore:The errors are strongly skewed")  # Fifty slopes can be, by chance.
 def test_errors_allow_for_subject_weights_under_random_slopes():
     estimates, errors = [], []
     for seed in range(200):
@@ -54,7 +54,8 @@ def test_errors_allow_for_subject_weights_under_random_slopes():
         data = panel(rng, [8] * 50)
         slopes, levels = rng.standard_normal((2, 50))[:, data["id"]]
         data["y"] = (1 + slopes) * data["t"] + levels + 0.3 * rng.standard_normal(400)
-        row = sf.fit("y ~ t", data, subject="id", penalty=None).table().loc["t"]
+        # Fifty slopes can be skewed by chance, and the fit then says so.
+        row = quiet_fit("y ~ t", data, subject="id", penalty=None).table().loc["t"]
         estimates.append(row["estimate"])
         errors.append(row["std_error"])
     assert np.mean(errors) / np.std(estimates) == pytest.approx(1, abs=0.15)

@@ -19,7 +19,8 @@ class Scaling(NamedTuple):
 
 
 def _mean(columns: Floats, weights: Floats | None) -> Floats:
-    return columns.sum(axis=0) / len(columns) if weights is None else weights @ columns / weights.sum()
+    weights = np.ones(len(columns)) if weights is None else weights
+    return weights @ columns / weights.sum()
 
 
 def standardize(x: Floats, out: Floats, weights: Floats | None, robust: bool, rescale: bool = True) -> Scaling:
@@ -32,13 +33,13 @@ def standardize(x: Floats, out: Floats, weights: Floats | None, robust: bool, re
         for start in range(0, n_rows, 256):
             out[start : start + 256] = x[start : start + 256]
         x = out
+    if not rescale:
+        center = _mean(x, weights)
+        np.subtract(x, center, out=out)
+        return Scaling(center, scale, reach)
     for start in range(0, width, step):
         part = slice(start, start + step)
         source, block = x[:, part], out[:, part]
-        if not rescale:
-            center[part] = _mean(source, weights)
-            np.subtract(source, center[part], out=block)
-            continue
         # Subtracting a value of the column itself is exact, so a constant column becomes exactly zero.
         anchor, spread = center_and_spread(source) if robust else (source[0].copy(), np.inf)
         np.subtract(source, anchor, out=block)

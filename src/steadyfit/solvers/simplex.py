@@ -61,7 +61,8 @@ class SimplexSolver:
             if slopes is not None and np.abs(tangent - slopes).max() <= 1e-12 * n:
                 break
             self._optimize(tangent)
-            crossings = max(self._crossings, 0 if slopes is None else crossings)
+            # A repeat at the same lambda moves few rows, and says little about the next step.
+            crossings = max(self._crossings, min(crossings // 2, 200) if slopes is None else crossings)
             slopes, self._tangent_at = tangent, self._read_vertex(self.equation.y)
             if not self.penalty.concave:
                 break
@@ -93,14 +94,14 @@ class SimplexSolver:
         """Pivot among the rows with small residuals; the others keep their signs, which is checked after."""
         matrix = self.working.matrix
         n_rows, width = matrix.shape
-        first_signs, count = self._residual > 0, 3 * (width + self._crossings) + 60
+        first_signs, count = self._residual > 0, 3 * width + 5 * self._crossings + 60
         for _ in range(60):
             closeness, signs = np.abs(self._residual), self._residual > 0
             fitted = self._basis[self._basis >= 0]
             closeness[fitted] = -1.0
             everyone = count > 0.7 * n_rows
             near = np.arange(n_rows) if everyone else np.sort(np.argpartition(closeness, count)[:count])
-            score = np.where(signs, self._high, self._low)
+            score = self._high * signs + self._low * ~signs
             score[fitted] = 0.0
             basis = np.where(self._basis < 0, -1 - self._basis, width + np.searchsorted(near, self._basis))
             residual = np.concatenate((-self._vertex, self._residual[near]))
@@ -124,7 +125,7 @@ class SimplexSolver:
             moved[near] = False
             if not moved.any() and (finished or (everyone and not stale)):
                 break
-            count *= 2
+            count *= 3
         self._crossings = int(np.count_nonzero((self._residual > 0) != first_signs))
 
 
