@@ -75,7 +75,13 @@ def solve_path(
                 reached *= _LONGEST_JUMP
                 solve(reached)
         kkt, reached = solve(lam), lam
-        yield Solution(lam, working.expand(solver.theta), kkt, solver.state)
+        theta = working.expand(solver.theta)
+        yield Solution(lam, theta, kkt, solver.state)
+        crowded = len(solver.theta) > 1.5 * np.count_nonzero(solver.theta) + 100
+        if crowded and anchor is None and not (quantile or working.complete):
+            # Under a concave penalty many groups come close and fall back, and every step pays for them.
+            working.keep_only(np.flatnonzero(groups.support(theta)))
+            solver = _inner_solver(working, penalty, theta[working.columns])
 
 
 def solve_unpenalized(

@@ -23,10 +23,14 @@ class WorkingSet:
         if self.complete:
             self.matrix, self.groups, self.columns = problem.matrix, problem.groups, np.arange(width)
             return
-        self._members = self.columns = np.empty(0, dtype=np.int64)
         self._store = np.empty((min(width, 64), n_rows))
         self._lengths: Floats | None = None
         self._directions, self._images = np.empty((0, n_rows)), np.empty((0, width))
+        self.keep_only(members)
+
+    def keep_only(self, members: Ints) -> None:
+        self._members = self.columns = np.empty(0, dtype=np.int64)
+        self.outside[:] = True
         self.add(members)
 
     def add(self, members: Ints) -> None:
