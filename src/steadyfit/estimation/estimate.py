@@ -75,7 +75,7 @@ def estimate(sample: Sample, options: Options, design: Design | None = None) -> 
     if options.tuned and isinstance(criterion, CV | HoldoutAIC):
         scores, failures = holdout_scores(model, steps, criterion)
     chosen = best_step(scores)
-    if held_out and options.lambdas is None:
+    if held_out and options.lambdas is None and chosen > 0:
         # Terms enter at slightly other lambdas in a fold, so the edge of a run of ties may be another model here.
         tied = np.isclose(scores[chosen:], scores[chosen], rtol=1e-7, atol=0)
         chosen += (int(np.cumprod(tied).sum()) - 1) // 2

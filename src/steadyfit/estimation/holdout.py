@@ -38,7 +38,9 @@ def holdout_scores(model: Model, steps: list[Step], criterion: CV | HoldoutAIC) 
         kind = "rows" if sample.subject is None else "subjects"
         raise InputError(f'{len(units)} {kind} are too few for {criterion}. Use criterion="ebic".')
     tests = [clusters.rows_of(np.sort(fold)) for fold in folds]
-    task = partial(_predict_fold, sample, options, np.array([step.lam for step in steps]))
+    # An even grid is too coarse to share: the fold takes the same fractions of its own largest lambda.
+    lambdas = options.lambdas if isinstance(criterion, HoldoutAIC) else np.array([step.lam for step in steps])
+    task = partial(_predict_fold, sample, options, lambdas)
     results = run_tasks(task, tests, n_jobs=options.n_jobs, progress=options.progress, label="Folds")
     rows, eta = np.concatenate(tests), np.vstack([eta for eta, _, _ in results])
     failures = sum(failed for _, _, failed in results)
@@ -49,7 +51,7 @@ def holdout_scores(model: Model, steps: list[Step], criterion: CV | HoldoutAIC) 
     return np.average(_losses(model, rows, eta), axis=0, weights=(weights * _credence(model))[rows]), failures
 
 
-def _predict_fold(sample: Sample, options: Options, lambdas: Floats, test: Ints) -> tuple[Floats, Ints, int]:
+def _predict_fold(sample: Sample, options: Options, lambdas: Floats | None, test: Ints) -> tuple[Floats, Ints, int]:
     model = build_model(sample.take(np.delete(np.arange(len(sample.y)), test)), options)
     steps, held = model.walk(lambdas), sample.take(test)
     coef = model.to_coef(np.column_stack([step.theta for step in steps]))

@@ -68,7 +68,8 @@ def run_pilot(setting: Setting, loss: Loss, leverage: bool, penalized: bool) -> 
     if isinstance(loss, Reweighted):
         return _reweighted(setting, leverage, penalized)
     pilot = _reweighted(setting, True, penalized)
-    if not penalized:
+    # An exact quantile fit does not depend on the scale, so it has nothing to iterate.
+    if not penalized and not (isinstance(loss, Quantile) and setting.structure == "independence"):
         return _iterate(setting, loss, leverage, pilot)
     if isinstance(loss, Quantile):
         theta = pilot.theta.copy()
@@ -150,7 +151,7 @@ def _sparse_classical(setting: Setting, leverage: bool) -> Pilot:
 
 def _iterate(setting: Setting, loss: Loss, leverage: bool, pilot: Pilot, by_pair: bool = False) -> Pilot:
     """Alternate between the coefficients and the moments until neither moves."""
-    # An exact quantile fit ignores the scale, and one that is smoothed would chase its own bandwidth.
+    # A smoothed quantile fit would chase its own bandwidth.
     rounds = 3 if isinstance(loss, Quantile) else _MOST_ROUNDS
     for count in range(rounds):
         nuisance, before = _moments(setting, loss, leverage, pilot.theta, by_pair), pilot.theta
