@@ -6,6 +6,7 @@ import pytest
 from fitting.cases import quiet_fit
 
 import steadyfit as sf
+from steadyfit.simulation import SCENARIOS
 
 pytestmark = pytest.mark.filterwarnings("error::steadyfit.FitWarning")
 
@@ -145,3 +146,10 @@ def test_the_report_claims_no_change_that_was_only_allowed(tmp_path):
     page = (tmp_path / "r.html").read_text("utf-8")
     assert "Allowed to change with model_year" in page
     assert "Effects that change" not in page
+
+
+def test_shifted_rows_do_not_pass_for_a_noisy_end():
+    # In this draw, chance makes the clean errors look larger where x1 is large.
+    replicate = SCENARIOS["x1_shift"].draw(11, 25)
+    fit = sf.fit(replicate.formula, replicate.data, **replicate.arguments)
+    assert fit.diagnostics()["outlier"][replicate.contaminated].all()

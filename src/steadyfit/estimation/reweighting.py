@@ -65,7 +65,11 @@ def _judge(setting: Setting, eta: Floats, support: Flags, core: Flags | None) ->
         outside = np.zeros(len(eta), dtype=bool)
     scale = trimmed_scale(residuals[~outside], n_fitted, setting.floor)
     sizes = (np.abs(residuals) / scale).clip(max=1e30)
-    local = local_scale(setting, eta, columns, sizes, ~outside) if scale > setting.floor else np.ones(len(eta))
+    local = (
+        local_scale(setting, eta, columns, np.copysign(sizes, residuals), ~outside)
+        if scale > setting.floor
+        else np.ones(len(eta))
+    )
     sizes /= local
     if (doubtful := outside | (sizes > rules.FULL)).any():
         rows = setting.some_rows(max(20_000, 20 * n_fitted))
@@ -79,8 +83,9 @@ def _judge(setting: Setting, eta: Floats, support: Flags, core: Flags | None) ->
     return residuals, sizes.clip(max=1e6), scale * local
 
 
-def local_scale(setting: Setting, eta: Floats, columns: Flags, sizes: Floats, usable: Flags) -> Floats:
+def local_scale(setting: Setting, eta: Floats, columns: Flags, standardized: Floats, usable: Flags) -> Floats:
     """Each row's scale over the common one. Never below one: it is there to spare rows, not to convict them."""
+    sizes = np.abs(standardized)
     rows, extra = setting.some_rows(_SCALE_ROWS), np.array([eta, *setting.others]).T
     center, spread = center_and_spread(extra[rows])
     extra = (extra - center) / np.where(spread > 0, spread, np.inf)
@@ -94,4 +99,11 @@ def local_scale(setting: Setting, eta: Floats, columns: Flags, sizes: Floats, us
         form, variable = divmod(feature, features.shape[1] // 2)
         column = extra[:, variable] if variable < extra.shape[1] else covariates[:, variable - extra.shape[1]]
         logs += coefficient * rules.scale_features(column[:, None])[:, form]
-    return np.exp(logs.clip(0, 5))
+    local = np.exp(logs.clip(0, 5))
+    # Real noise widens both sides. If one side stays quiet, the model has stretched to cover shifted outliers.
+    noisy = standardized[usable & (local > 2)]
+    for toward in (noisy, -noisy):
+        gross = np.count_nonzero(toward > rules.NONE)
+        if gross >= 5 and np.count_nonzero(toward < -rules.FULL) <= 0.05 * gross:
+            return np.ones(len(eta))
+    return local

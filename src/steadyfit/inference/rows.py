@@ -54,6 +54,6 @@ def even_spread(estimate: Estimate, verdicts: RowVerdicts) -> bool:
     setting = estimate.model.setting
     if not setting.family.linear:
         return False
-    sizes = np.abs(verdicts.residual) / trimmed_scale(verdicts.residual, 0, setting.floor)
-    local = local_scale(setting, verdicts.fitted, estimate.theta != 0, sizes, ~setting.distances.far)
+    standardized = verdicts.residual / trimmed_scale(verdicts.residual, 0, setting.floor)
+    local = local_scale(setting, verdicts.fitted, estimate.theta != 0, standardized, ~setting.distances.far)
     return bool(local.max() < 1.25)
