@@ -53,23 +53,14 @@ def test_an_error_reaches_the_caller_and_lifts_the_limit():
     assert blas_threads() == before
 
 
-def test_an_active_dask_cluster_is_used_without_n_jobs():
-    distributed = pytest.importorskip("distributed")
-
+def test_an_active_dask_cluster_is_used_without_n_jobs(dask_client):
     def on_worker(value):
         inner = run_tasks(lambda _: threading.get_ident(), range(2), label="Inner")
         return value**2, os.getpid(), inner == [threading.get_ident()] * 2
 
-    cluster = distributed.LocalCluster(
-        n_workers=1,
-        threads_per_worker=2,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    )
-    with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
+    with joblib.parallel_config(backend="dask"):
         squares, pids, stayed = zip(*run_tasks(on_worker, range(5), label="Squares"), strict=True)
-        assert set(pids) == set(client.run(os.getpid).values())
+        assert set(pids) == set(dask_client.run(os.getpid).values())
     assert squares == (0, 1, 4, 9, 16)
     assert all(stayed)
 

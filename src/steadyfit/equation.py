@@ -46,6 +46,13 @@ class Equation:
         return self.leverage if weights is None else weights * self.leverage
 
     @cached_property
+    def weighted_precision(self) -> Precision:
+        """The precision of a quadratic equation, with any leverage weights folded in."""
+        if self.leverage is None or not self.precision.diagonal:
+            return self.precision
+        return Precision(self.precision.clusters, self.row_weights)
+
+    @cached_property
     def classical(self) -> bool:
         return isinstance(self.loss, Squared)
 

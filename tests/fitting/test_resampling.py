@@ -21,19 +21,11 @@ def test_any_n_jobs_gives_the_same_bits():
     assert_array_equal(resampled(n_jobs=2), resampled())
 
 
-def test_a_dask_cluster_gives_the_same_bits():
-    distributed = pytest.importorskip("distributed")
-    cluster = distributed.LocalCluster(
-        n_workers=1,
-        threads_per_worker=2,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    )
-    with cluster, distributed.Client(cluster) as client, joblib.parallel_config(backend="dask"):
+def test_a_dask_cluster_gives_the_same_bits(dask_client):
+    with joblib.parallel_config(backend="dask"):
         remote = resampled()
-        assert os.getpid() not in client.run(os.getpid).values()
-        assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 2
+        assert os.getpid() not in dask_client.run(os.getpid).values()
+        assert sum(dask_client.run(lambda dask_worker: dask_worker.state.executed_count).values()) >= 2
     assert_array_equal(remote, resampled())
 
 

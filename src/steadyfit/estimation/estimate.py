@@ -68,12 +68,11 @@ def estimate(sample: Sample, options: Options, design: Design | None = None) -> 
         options = replace(options, basis=choose_spline(model))
         same = options.basis == Spline(model.design.layout.basis_size + 1)
         model = replace(model, options=options) if same else build_model(sample, options)
-    criterion = options.criterion
-    held_out = options.tuned and isinstance(criterion, CV | HoldoutAIC)
+    held_out = options.criterion if options.tuned and isinstance(options.criterion, CV | HoldoutAIC) else None
     steps = model.walk(options.lambdas, swap=not held_out)
     scores, failures = np.array([step.score for step in steps]), 0
-    if options.tuned and isinstance(criterion, CV | HoldoutAIC):
-        scores, failures = holdout_scores(model, steps, criterion)
+    if held_out:
+        scores, failures = holdout_scores(model, steps, held_out)
     chosen = best_step(scores)
     if held_out and options.lambdas is None and chosen > 0:
         # Terms enter at slightly other lambdas in a fold, so the edge of a run of ties may be another model here.

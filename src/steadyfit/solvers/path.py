@@ -114,10 +114,7 @@ def solve_unpenalized(
 def _least_squares(problem: Problem, theta: Floats, tolerance: float) -> Floats:
     """Normal equations. A strict tolerance has them refined against the data, to the accuracy of QR."""
     matrix, equation = problem.matrix, problem.equation
-    precision = equation.precision
-    if precision.diagonal and equation.leverage is not None:
-        precision = type(precision)(precision.clusters, equation.row_weights)
-    gram = precision.gram(matrix, equation.y - matrix @ theta)
+    gram = equation.weighted_precision.gram(matrix, equation.y - matrix @ theta)
     gram, pull = gram[:-1, :-1], gram[-1, :-1]
     gram[np.diag_indices_from(gram)] += 1e-15 * gram.diagonal() + 1e-200
     for _ in range(30):

@@ -110,9 +110,7 @@ class Problem:
         equation = self.equation
         if not equation.quadratic:
             return self
-        precision, (n_rows, width) = equation.precision, self.matrix.shape
-        if precision.diagonal:
-            precision = Precision(precision.clusters, equation.row_weights)
+        precision, (n_rows, width) = equation.weighted_precision, self.matrix.shape
         if width > min(n_rows // 2, 1000):
             matrix, y = np.asfortranarray(precision.whiten(self.matrix)), precision.whiten(equation.y)
         else:
