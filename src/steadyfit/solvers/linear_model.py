@@ -96,7 +96,7 @@ class LinearModel:
             for length in dict.fromkeys((1.0, max(first, 0.3), first, first / 4, first / 32)):
                 trial = np.where(inside.spread(stops <= length), 0.0, now + length * step)
                 move[active] = trial - now
-                fall = move @ columns
+                fall = move @ columns[: len(move), : len(move)]
                 if move @ (0.5 * fall - gradient) + inside.penalty(penalty, lam, trial) < before:
                     theta[active] = trial
                     gradient -= fall
