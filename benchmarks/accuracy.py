@@ -15,12 +15,12 @@ from accuracy_peers import PEER_SETTINGS, applies, peer_slopes
 from markdown_table import markdown_header, markdown_row
 from r_bridge import MissingPeer, add_rscript_option
 
-from steadyfit.arrays import Floats
-from steadyfit.parallel import run_tasks
 from steadyfit.simulation import METHODS, SCENARIOS, Replicate
 from steadyfit.simulation.designs import Errors
 from steadyfit.simulation.measures import Outcome, judge, summarize
 from steadyfit.simulation.study import fit_and_judge
+from steadyfit.support.arrays import Floats
+from steadyfit.support.parallel import run_tasks
 
 SETTINGS = {
     "oracle": "GLS at the true correlation, on the true columns of the data before contamination",

@@ -10,8 +10,8 @@ from scipy.special import huber
 from scipy.stats import median_abs_deviation
 from skglm_path import HUBER_C, skglm_path
 
-from steadyfit.arrays import Floats
 from steadyfit.simulation import Replicate
+from steadyfit.support.arrays import Floats
 
 CACHE = HERE.parent / "build" / "accuracy"
 

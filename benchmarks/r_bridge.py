@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from steadyfit.arrays import Floats
+from steadyfit.support.arrays import Floats
 
 HERE = Path(__file__).resolve().parent
 _MISSING_PACKAGE = 3  # The exit status that r_bridge.R gives it.

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 from r_bridge import MissingPeer
 
-from steadyfit.arrays import Floats
+from steadyfit.support.arrays import Floats
 
 HUBER_C = 1.345
 MCP_GAMMA = 3.0

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from r_bridge import MissingPeer, call_r
 
-from steadyfit.arrays import Floats
+from steadyfit.support.arrays import Floats
 
 Answer = Mapping[str, Floats]
 Timed = tuple[float, Answer]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from scipy.interpolate import BSpline
 
-from steadyfit.arrays import Floats, Ints
 from steadyfit.simulation.contaminations import ShiftedCovariates
 from steadyfit.simulation.designs import Errors, NormalCovariates
+from steadyfit.support.arrays import Floats, Ints
 
 N_ACTIVE = 10
 BASIS_SIZE = 6

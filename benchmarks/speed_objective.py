@@ -9,7 +9,7 @@ from scipy.special import huber
 from skglm_path import HUBER_C, MCP_GAMMA, SCAD_A
 from speed_contest import Answer
 
-from steadyfit.arrays import Floats
+from steadyfit.support.arrays import Floats
 
 # Each loss and its derivative.
 LOSSES: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats], Floats]]] = {

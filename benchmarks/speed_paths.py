@@ -9,7 +9,7 @@ from speed_data import BASIS_SIZE, independent_rows, orthonormal_spline_groups, 
 from speed_objective import Problem
 
 import steadyfit as sf
-from steadyfit.arrays import Floats
+from steadyfit.support.arrays import Floats
 
 TOL = 1e-6
 NAMES = {"huber": "Huber", "squared": "Least-squares", "lad": "Exact LAD", "mcp": "MCP", "scad": "SCAD"}

@@ -21,10 +21,10 @@ from validation_trials import (
 )
 
 import steadyfit as sf
-from steadyfit.arrays import Flags
 from steadyfit.simulation import SCENARIOS, Replicate
 from steadyfit.simulation.designs import Errors
 from steadyfit.simulation.scenarios import Scenario
+from steadyfit.support.arrays import Flags
 
 DEPENDENCE = {"independent rows": Errors("independence"), "subjects": Errors()}
 INDEPENDENT = Scenario("Clean, independent rows", errors=Errors("independence"))

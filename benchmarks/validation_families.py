@@ -14,10 +14,10 @@ from validation_default import DEPENDENCE
 from validation_findings import NOMINAL_COVERAGE, Finding, Target, mean_of, ratio_of
 from validation_trials import Runner, fit_replicate, share_covered, slope_error, true_slopes
 
-from steadyfit.arrays import Floats
 from steadyfit.simulation import Replicate
 from steadyfit.simulation.contaminations import ShiftedCovariates
 from steadyfit.simulation.scenarios import Scenario
+from steadyfit.support.arrays import Floats
 
 SUBJECTS = 150
 COUNT_INTERCEPT = 1.0

@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 import steadyfit as sf
-from steadyfit.parallel import run_tasks
 from steadyfit.simulation import Replicate
 from steadyfit.simulation.measures import model_error
+from steadyfit.support.parallel import run_tasks
 
 # A trial takes the seed and the replicate's number, and returns its measurements by name.
 Trial = Callable[[int, int], Mapping[str, float]]

@@ -10,10 +10,10 @@ from fan_xu_simulation import PAPER_CRITERION, PAPER_METHODS
 from manual_page import Page, read_columns
 
 import steadyfit as sf
-from steadyfit.parallel import run_tasks
-from steadyfit.plotting import BLUE, GREY, VERMILION, finish, panels
 from steadyfit.simulation import METHODS
 from steadyfit.simulation.study import PAPER_PENALTIES
+from steadyfit.support.parallel import run_tasks
+from steadyfit.support.plotting import BLUE, GREY, VERMILION, finish, panels
 
 FORMULA = "y ~ A + B + T + AB + AT + BT + T2"
 # The paper's outliers. It numbers rows and subjects from 1.

@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 
 import steadyfit as sf
 from steadyfit.array_api import Path
-from steadyfit.plotting import BLUE, GREY, VERMILION, finish, panels
+from steadyfit.support.plotting import BLUE, GREY, VERMILION, finish, panels
 
 COVARIATES = ["cylinders", "displacement", "horsepower", "weight", "acceleration", "origin"]
 FORMULA = "mpg ~ " + " + ".join(COVARIATES)

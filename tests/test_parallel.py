@@ -11,7 +11,7 @@ import scipy.linalg  # noqa: F401
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from steadyfit.errors import InputError
-from steadyfit.parallel import run_tasks
+from steadyfit.support.parallel import run_tasks
 
 
 def blas_threads():
@@ -83,7 +83,7 @@ def test_bad_n_jobs(n_jobs):
 
 def test_a_serial_run_imports_neither_joblib_nor_rich():
     code = (
-        "import sys; from steadyfit.parallel import run_tasks;"
+        "import sys; from steadyfit.support.parallel import run_tasks;"
         "print(run_tasks(abs, [-1], label=''), {'joblib', 'rich'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[1] set()"

@@ -8,24 +8,24 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.arrays import Floats
-from steadyfit.bases import Basis, Levels, Spline, as_basis
-from steadyfit.columns.design import Design
-from steadyfit.correlations.clusters import Clusters
-from steadyfit.correlations.structures import STRUCTURES, repeated_visit
-from steadyfit.criteria import EBIC, Criterion, as_criterion
-from steadyfit.design import Prepared, Roles, prepare
+from steadyfit.data import Prepared, Roles, prepare
+from steadyfit.design.design import Design
 from steadyfit.errors import FitWarning, InputError, choose, listing, require_count, suggest
-from steadyfit.estimation.estimate import estimate
-from steadyfit.estimation.model import design_of
-from steadyfit.families import as_family
-from steadyfit.losses import Loss, Reweighted, Squared, as_loss
 from steadyfit.options import CorrelationScreen, Options, as_lambdas, as_solver, check_loss
-from steadyfit.parallel import require_n_jobs
-from steadyfit.penalties import Penalty, as_penalty
+from steadyfit.papers.anneal import Anneal
+from steadyfit.parts.bases import Basis, Levels, Spline, as_basis
+from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.parts.correlations.structures import STRUCTURES, repeated_visit
+from steadyfit.parts.criteria import EBIC, Criterion, as_criterion
+from steadyfit.parts.families import as_family
+from steadyfit.parts.losses import Loss, Reweighted, Squared, as_loss
+from steadyfit.parts.penalties import Penalty, as_penalty
 from steadyfit.results.assembly import assemble
 from steadyfit.results.fit import Fit
-from steadyfit.solvers.anneal import Anneal
+from steadyfit.select.estimate import estimate
+from steadyfit.select.model import design_of
+from steadyfit.support.arrays import Floats
+from steadyfit.support.parallel import require_n_jobs
 
 
 def fit(

@@ -7,25 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.arrays import Flags, Floats, Ints
-from steadyfit.columns.redundancy import EXACT, ILL_CONDITIONED, novelty
-from steadyfit.columns.scaling import discount, orthonormalize
-from steadyfit.columns.scaling import standardize as standardize_columns
-from steadyfit.correlations.clusters import Clusters
-from steadyfit.correlations.precision import Precision
-from steadyfit.equation import Equation
+from steadyfit.design.redundancy import EXACT, ILL_CONDITIONED, novelty
+from steadyfit.design.scaling import discount, orthonormalize
+from steadyfit.design.scaling import standardize as standardize_columns
 from steadyfit.errors import FitWarning, InputError, require_between, require_count
-from steadyfit.estimation.pilot import array_pilot
-from steadyfit.families import Family, as_family
-from steadyfit.losses import Loss, Reweighted, Squared, as_loss
-from steadyfit.memory import require_memory
+from steadyfit.methods.pilot import array_pilot
 from steadyfit.options import as_lambdas, as_solver, check_loss
-from steadyfit.penalties import Lasso, Penalty, as_penalty
-from steadyfit.robust.scale import median
-from steadyfit.solvers.anneal import Anneal
-from steadyfit.solvers.dispatch import solutions, tolerance_of
-from steadyfit.solvers.path import adapted, null_solution
-from steadyfit.solvers.problem import Groups, Problem
+from steadyfit.papers.anneal import Anneal
+from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.parts.correlations.precision import Precision
+from steadyfit.parts.families import Family, as_family
+from steadyfit.parts.losses import Loss, Reweighted, Squared, as_loss
+from steadyfit.parts.penalties import Lasso, Penalty, as_penalty
+from steadyfit.parts.scales import median
+from steadyfit.solve.dispatch import solutions, tolerance_of
+from steadyfit.solve.equation import Equation
+from steadyfit.solve.path import adapted, null_solution
+from steadyfit.solve.problem import Groups, Problem
+from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.support.memory import require_memory
 
 
 @dataclass(frozen=True, eq=False)

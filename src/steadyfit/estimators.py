@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.api import fit
-from steadyfit.arrays import Floats
-from steadyfit.design import quote
-from steadyfit.design.frames import as_pandas, is_frame
+from steadyfit.data import quote
+from steadyfit.data.frames import as_pandas, is_frame
 from steadyfit.errors import InputError, suggest
 from steadyfit.options import CorrelationScreen
 from steadyfit.results.fit import Fit
+from steadyfit.support.arrays import Floats
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.arrays import Floats
-from steadyfit.bases import Basis
-from steadyfit.criteria import Criterion
 from steadyfit.errors import InputError, choose, require_between
-from steadyfit.families import Family
-from steadyfit.losses import Huber, Loss, Quantile, Reweighted, Squared
-from steadyfit.penalties import Penalty
-from steadyfit.solvers.anneal import Anneal
-from steadyfit.solvers.dispatch import Solver
+from steadyfit.papers.anneal import Anneal
+from steadyfit.parts.bases import Basis
+from steadyfit.parts.criteria import Criterion
+from steadyfit.parts.families import Family
+from steadyfit.parts.losses import Huber, Loss, Quantile, Reweighted, Squared
+from steadyfit.parts.penalties import Penalty
+from steadyfit.solve.dispatch import Solver
+from steadyfit.support.arrays import Floats
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from fitting.cases import FORMULA, quiet_fit, visits
 from numpy.testing import assert_allclose, assert_array_equal
 
 import steadyfit as sf
-from steadyfit.solvers import newton
+from steadyfit.solve import newton
 
 
 def resampled(**workers):

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 import steadyfit as sf
-from steadyfit import plotting
 from steadyfit.results.plots import KINDS
+from steadyfit.support import plotting
 
 
 @pytest.fixture(autouse=True)

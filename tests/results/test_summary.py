@@ -10,7 +10,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 import steadyfit as sf
-from steadyfit.display import number, width_of
+from steadyfit.support.display import number, width_of
 
 
 def line_of(fit, start):

@@ -4,7 +4,7 @@ import stat
 import pytest
 
 from steadyfit import InputError
-from steadyfit.writing import write_atomically
+from steadyfit.support.writing import write_atomically
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions and links")
 

@@ -68,7 +68,7 @@ def run(
 
 
 def _write_plot(found: "Exploration", group: str | None, file: Path) -> None:
-    from steadyfit.writing import write_atomically
+    from steadyfit.support.writing import write_atomically
 
     numbered = {str(number): label for number, label in enumerate(found.group_sizes, 1)}
     label = group if group is None or group in found.group_sizes else numbered.get(group, group)

@@ -11,8 +11,8 @@ from steadyfit.cli.compiling import announcing_compilation
 from steadyfit.cli.output import emit, emit_json, write_csv
 from steadyfit.cli.reading import Reader
 from steadyfit.cli.terminal import quiet_workers
-from steadyfit.design import Roles
-from steadyfit.design.formula import parse
+from steadyfit.data import Roles
+from steadyfit.data.formula import parse
 from steadyfit.errors import InputError
 from steadyfit.results.fit import Fit
 

@@ -42,7 +42,7 @@ def write_csv(table: "pd.DataFrame", file: Path | None) -> None:
     if file is None:
         _emit_utf8(text)
     else:
-        from steadyfit.writing import write_atomically
+        from steadyfit.support.writing import write_atomically
 
         write_atomically(file, text)
 

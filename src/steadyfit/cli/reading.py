@@ -13,7 +13,7 @@ from steadyfit.files import read_table
 if TYPE_CHECKING:
     import pandas as pd
 
-    from steadyfit.design import Encoding
+    from steadyfit.data import Encoding
 
 
 def _option(metavar: str, description: str) -> Any:

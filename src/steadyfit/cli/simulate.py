@@ -52,9 +52,9 @@ def run(
     check_paths({}, {"--output": output})
 
     from steadyfit.cli.compiling import announcing_compilation
-    from steadyfit.criteria import as_criterion
     from steadyfit.options import as_solver
-    from steadyfit.penalties import as_penalty
+    from steadyfit.parts.criteria import as_criterion
+    from steadyfit.parts.penalties import as_penalty
     from steadyfit.simulation import SCENARIOS, simulate
 
     if list_scenarios:

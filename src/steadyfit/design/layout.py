@@ -1,109 +1,77 @@
-"""The columns of the model matrix: their names, their terms, and what each is the product of."""
+"""The model's coefficients in the data's own units: which covariate and which basis function each multiplies."""
 
-import math
-from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import product
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
-from steadyfit.arrays import Flags
-from steadyfit.design.contrasts import pieces_of
-from steadyfit.design.evaluation import Learned
-from steadyfit.design.factors import reference_position
-from steadyfit.design.formula import Model
-from steadyfit.design.functions import gives_flags
-from steadyfit.design.nodes import Elementwise, Factor, HasLevel, Level, Transformed, Variable
-from steadyfit.errors import InputError
-from steadyfit.memory import require_memory
-from steadyfit.sample import Term
-
-# Room for the matrix and for the working copies that a fit makes of it.
-_MATRIX_COPIES = 2.5
-# A column's name and recipe take about as much memory as this many floats.
-_FLOATS_PER_NAME = 50
-
-
-class Part(NamedTuple):
-    """One column of one factor."""
-
-    name: str
-    factor: Factor
-    position: int | None  # A level's code or a basis function's number. None for a plain variable.
+from steadyfit.parts.bases import LearnedBasis
+from steadyfit.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Layout:
-    recipes: tuple[tuple[Part, ...], ...]  # For each column, the parts to multiply.
-    column_names: tuple[str, ...]
-    terms: tuple[Term, ...]
+    """Covariate 0 is the intercept. First come all constant parts, then the basis columns of each in `varying`."""
 
+    n_covariates: int
+    varying: tuple[int, ...] = ()
+    basis: LearnedBasis | None = None
 
-def lay_out(model: Model, levels: Mapping[str, tuple[Level, ...]], n_rows: int) -> Layout:
-    spanned: set[frozenset[str]] = set()
-    blocks: list[list[list[list[Part]]]] = []  # By term, piece and factor.
-    for term in model.products:
-        if len(term) == 1:
-            spanned.add(frozenset([term[0].key]))
-            blocks.append([[_parts(term[0], True, levels)]])
-        else:
-            pieces = pieces_of(term, levels, spanned)
-            blocks.append([[_parts(factor, reduced, levels) for factor, reduced in p] for p in pieces])
-    require_matrix_memory(n_rows, sum(math.prod(map(len, piece)) for block in blocks for piece in block))
+    @property
+    def basis_size(self) -> int:
+        return 0 if self.basis is None else self.basis.size
 
-    recipes: list[tuple[Part, ...]] = []
-    terms = []
-    for term, block in zip(model.products, blocks, strict=True):
-        start = len(recipes)
-        for piece in block:
-            # The first factor varies fastest, as in formulaic and R.
-            recipes += [parts[::-1] for parts in product(*piece[::-1])]
-        terms.append(Term(":".join([factor.name for factor in term]), tuple(range(start, len(recipes)))))
-    names = tuple(":".join([part.name for part in recipe]) for recipe in recipes)
-    _require_distinct(["Intercept", *names])
-    _require_distinct(["Intercept", *(term.name for term in terms)])
-    return Layout(tuple(recipes), names, tuple(terms))
+    @property
+    def baseline_size(self) -> int:
+        return 0 if self.basis is None else self.basis.baseline_size
 
+    @cached_property
+    def _counts(self) -> list[int]:
+        return [self.basis_size if covariate else self.baseline_size for covariate in self.varying]
 
-def require_matrix_memory(n_rows: int, n_columns: int) -> None:
-    require_memory(
-        (_MATRIX_COPIES * n_rows + _FLOATS_PER_NAME) * n_columns,
-        f"A model matrix of {n_rows:,} rows and {n_columns:,} columns",
-        "Use fewer rows, or fewer terms; look for a variable with very many levels.",
-    )
+    @cached_property
+    def covariate(self) -> Ints:
+        repeated = np.repeat(np.array(self.varying, dtype=int), self._counts)
+        return np.concatenate((np.arange(self.n_covariates), repeated))
 
+    @cached_property
+    def function(self) -> Ints:
+        """Zero for a constant part, else the number of the basis function."""
+        numbers = (np.arange(1, count + 1) for count in self._counts)
+        return np.concatenate((np.zeros(self.n_covariates, dtype=int), *numbers))
 
-def measured_columns(model: Model, layout: Layout, learned: Learned) -> Flags:
-    """One column for each numeric variable among the main effects: itself if present, else its first form."""
-    chosen: dict[str, int] = {}
-    for (factor, *others), term in zip(model.products, layout.terms, strict=True):
-        name, node = factor.columns[0], factor.node
-        if others or len(factor.columns) > 1 or learned.kinds[name] in ("bool", "level"):
-            continue
-        is_flag = isinstance(node, HasLevel) or (isinstance(node, Elementwise) and gives_flags(node.function))
-        if not is_flag and factor.key not in learned.levels and (isinstance(node, Variable) or name not in chosen):
-            chosen[name] = term.columns[0]
-    measured = np.zeros(len(layout.column_names), dtype=bool)
-    measured[list(chosen.values())] = True
-    return measured
+    @property
+    def baseline(self) -> slice:
+        """The intercept's varying part."""
+        return slice(self.n_covariates, self.n_covariates + self.baseline_size)
 
+    def functions(self, index: Floats) -> Floats:
+        """The constant and the basis functions, at these index values."""
+        assert self.basis is not None
+        return np.column_stack((np.ones(len(index)), self.basis(index)))
 
-def _parts(factor: Factor, reduced: bool, levels: Mapping[str, tuple[Level, ...]]) -> list[Part]:
-    if (own := levels.get(factor.key)) is None:
-        if isinstance(factor.node, Transformed) and (suffixes := factor.node.transform.suffixes) != ("",):
-            return [Part(factor.name + suffix, factor, number) for number, suffix in enumerate(suffixes)]
-        return [Part(factor.name, factor, None)]
-    reference = reference_position(factor, own)
-    if not reduced:
-        return [Part(f"{factor.name}[{level}]", factor, code) for code, level in enumerate(own)]
-    dummies = [Part(f"{factor.name}[T.{v}]", factor, code) for code, v in enumerate(own) if code != reference]
-    # No row has code -1. The zero column keeps a one-level factor visible, to be reported as constant.
-    return dummies or [Part(factor.name, factor, -1)]
+    def expand(self, x: Floats, index: Floats | None, wanted: Ints) -> Floats:
+        """The columns that multiply the `wanted` coefficients. `x` has no intercept column."""
+        covariate = self.covariate[wanted]
+        columns = np.ones((len(x), len(wanted)), order="F")
+        columns[:, covariate > 0] = x[:, covariate[covariate > 0] - 1]
+        if index is not None and self.function[wanted].any():
+            columns *= self.functions(index)[:, self.function[wanted]]
+        return columns
 
+    def predictor(self, x: Floats, index: Floats | None, coef: Floats) -> Floats:
+        """The linear predictor for one vector of coefficients, or for each column of several."""
+        wanted = np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
+        return self.expand(x, index, wanted) @ coef[wanted]
 
-def _require_distinct(names: list[str]) -> None:
-    if len(set(names)) < len(names):
-        repeated = Counter(names).most_common(1)[0][0]
-        raise InputError(f"Two coefficients would be called {repeated!r}. Rename the column in the data.")
+    def curves(self, coef: Floats, index: Floats) -> Floats:
+        """Covariates x index values: each covariate's coefficient at each."""
+        table = np.zeros((self.n_covariates, 1 + self.baseline_size))
+        table[self.covariate, self.function] = coef
+        return table @ self.functions(index).T
+
+    def names(self, covariates: tuple[str, ...], index_name: str | None, levels: tuple[str, ...] | None) -> list[str]:
+        names = ["Intercept", *covariates]
+        labels = [] if self.basis is None else self.basis.column_labels(str(index_name), levels)
+        pairs = zip(self.covariate[len(names) :], self.function[len(names) :], strict=True)
+        return names + [f"{names[covariate]}:{labels[function - 1]}" for covariate, function in pairs]

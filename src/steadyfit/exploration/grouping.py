@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from steadyfit.arrays import Floats, Ints
-from steadyfit.design import Encoding, Prepared
-from steadyfit.design.columns import show
+from steadyfit.data import Encoding, Prepared
+from steadyfit.data.columns import show
+from steadyfit.support.arrays import Floats, Ints
 
 
 def group_rows(prepared: Prepared, count: int) -> dict[str, Ints]:

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from steadyfit.arrays import Floats, Ints
 from steadyfit.errors import InputError, choose
+from steadyfit.support.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from steadyfit.arrays import Floats, Ints
-from steadyfit.plotting import BLUE, GREY, PALETTE, finish, font_families, literal, new_figure, thinned
+from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.plotting import BLUE, GREY, PALETTE, finish, font_families, literal, new_figure, thinned
 
 _PANEL_INCHES = 1.35
 _MOST_POINTS = 5_000

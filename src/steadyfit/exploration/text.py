@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from steadyfit.display import printable
 from steadyfit.errors import listing
 from steadyfit.exploration.result import Exploration
 from steadyfit.options import CorrelationScreen
+from steadyfit.support.display import printable
 
 _MOST_GROUP_TABLES = 6
 

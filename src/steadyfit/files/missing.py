@@ -6,7 +6,7 @@ import pandas as pd
 
 from steadyfit.files.column import TextColumn
 from steadyfit.files.request import Request, hint
-from steadyfit.spelling import usual_spelling
+from steadyfit.support.spelling import usual_spelling
 
 # Case matters: "Na" is sodium and "Nan" a name. "None" is absent, as it often means no dose or no treatment.
 _AMONG_LABELS = frozenset({"", "NA", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N", "?", "."})

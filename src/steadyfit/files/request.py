@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from steadyfit.errors import InputError, choose
-from steadyfit.spelling import usual_spelling
+from steadyfit.support.spelling import usual_spelling
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
 

@@ -6,14 +6,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.arrays import Floats, Ints
-from steadyfit.correlations.clusters import Clusters
+from steadyfit.data.sample import Sample
 from steadyfit.errors import InputError
-from steadyfit.estimation.estimate import estimate
-from steadyfit.estimation.separation import separated_slots
 from steadyfit.options import Options
-from steadyfit.parallel import run_tasks
-from steadyfit.sample import Sample
+from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.select.estimate import estimate
+from steadyfit.select.separation import separated_slots
+from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.parallel import run_tasks
 
 
 class Draw(NamedTuple):

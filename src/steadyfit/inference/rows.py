@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.arrays import Flags, Floats
-from steadyfit.estimation.estimate import Estimate
-from steadyfit.estimation.reweighting import local_scale
-from steadyfit.losses import Huber, Quantile
-from steadyfit.robust import trust as rules
-from steadyfit.robust.scale import median, trimmed_scale
+from steadyfit.methods.robust import trust as rules
+from steadyfit.methods.robust.reweighting import local_scale
+from steadyfit.parts.losses import Huber, Quantile
+from steadyfit.parts.scales import median, trimmed_scale
+from steadyfit.select.estimate import Estimate
+from steadyfit.support.arrays import Flags, Floats
 
 
 class RowVerdicts(NamedTuple):

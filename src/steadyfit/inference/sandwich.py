@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from steadyfit.arrays import Flags, Floats
-from steadyfit.correlations.clusters import Clusters
-from steadyfit.equation import Equation, State
+from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.solve.equation import Equation, State
+from steadyfit.support.arrays import Flags, Floats
 
 _MOST_TERMS = 40
 _HIGHEST_LEVERAGE = 0.9999

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from steadyfit.arrays import Flags, Floats
-from steadyfit.equation import State
-from steadyfit.estimation.baseline import avoids_zero, baseline_constraint
-from steadyfit.estimation.estimate import Estimate
-from steadyfit.estimation.evidence import dispersion_of, expected_slopes
-from steadyfit.estimation.model import Model
 from steadyfit.inference.sandwich import Sandwich
 from steadyfit.inference.uncertainty import Uncertainty
-from steadyfit.solvers.path import TOLERANCE, solve_unpenalized
+from steadyfit.select.baseline import avoids_zero, baseline_constraint
+from steadyfit.select.estimate import Estimate
+from steadyfit.select.evidence import dispersion_of, expected_slopes
+from steadyfit.select.model import Model
+from steadyfit.solve.equation import State
+from steadyfit.solve.path import TOLERANCE, solve_unpenalized
+from steadyfit.support.arrays import Flags, Floats
 
 
 def _sandwich(model: Model, state: State, directions: Floats, slope_share: float) -> Sandwich:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from steadyfit.arrays import Floats, Ints
 from steadyfit.inference.sandwich import Sandwich
+from steadyfit.support.arrays import Floats, Ints
 
 _BAND_DRAWS = 4000
 # With this few subjects behind a coefficient, the fit passes through them and their residuals hide its error.

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from steadyfit.correlations.structures import AR1, Correlation
-from steadyfit.design import Prepared
-from steadyfit.estimation.estimate import Estimate
-from steadyfit.estimation.separation import separated_slots
+from steadyfit.data import Prepared
 from steadyfit.inference.rows import RowVerdicts, even_spread, judge_rows
 from steadyfit.inference.selected import assess
+from steadyfit.parts.correlations.structures import AR1, Correlation
 from steadyfit.results.concerns import concerns
 from steadyfit.results.fit import Fit
 from steadyfit.results.record import Description, Record, Training
+from steadyfit.select.estimate import Estimate
+from steadyfit.select.separation import separated_slots
 
 
 def assemble(prepared: Prepared, estimate: Estimate) -> Fit:

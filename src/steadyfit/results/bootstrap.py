@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadyfit.criteria import CV, HoldoutAIC
 from steadyfit.errors import FitWarning, InputError, require_between, require_count
-from steadyfit.estimation.holdout import units_by_content
 from steadyfit.inference.resampling import resample
+from steadyfit.parts.criteria import CV, HoldoutAIC
 from steadyfit.results.record import Record, Training
 from steadyfit.results.tables import index_grid, long_curves
+from steadyfit.select.holdout import units_by_content
 
 _LABELS = ("zero", "constant", "varying")
 

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from steadyfit.arrays import Ints
-from steadyfit.design import Prepared
+from steadyfit.data import Prepared
 from steadyfit.errors import listing
-from steadyfit.estimation.estimate import Estimate
 from steadyfit.inference.rows import RowVerdicts
-from steadyfit.losses import Quantile
-from steadyfit.robust.scale import median
-from steadyfit.solvers.dispatch import tolerance_of
+from steadyfit.parts.losses import Quantile
+from steadyfit.parts.scales import median
+from steadyfit.select.estimate import Estimate
+from steadyfit.solve.dispatch import tolerance_of
+from steadyfit.support.arrays import Ints
 
 _FEW_SUBJECTS = 15
 _MANY_OUTLIERS = 0.15

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from steadyfit.arrays import Floats
-from steadyfit.correlations.clusters import Clusters
-from steadyfit.design import Encoding
+from steadyfit.data import Encoding
 from steadyfit.errors import FitWarning, InputError
+from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.results import tables
 from steadyfit.results.bootstrap import Bootstrap, run_bootstrap
 from steadyfit.results.record import Description, FitPath, Record, Training
+from steadyfit.support.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,16 +6,16 @@ from typing import Any
 
 import pandas as pd
 
-from steadyfit.arrays import Floats, Ints
-from steadyfit.columns.layout import Layout
-from steadyfit.design import Encoding
-from steadyfit.estimation.model import Model, build_model, design_of
-from steadyfit.estimation.pilot import Pilot
+from steadyfit.data import Encoding
+from steadyfit.data.sample import Sample
+from steadyfit.design.layout import Layout
 from steadyfit.inference.rows import RowVerdicts
 from steadyfit.inference.selected import term_tests
 from steadyfit.inference.uncertainty import Uncertainty
+from steadyfit.methods.pilot import Pilot
 from steadyfit.options import Options
-from steadyfit.sample import Sample
+from steadyfit.select.model import Model, build_model, design_of
+from steadyfit.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from steadyfit.arrays import Floats
 from steadyfit.errors import FitWarning, InputError, choose, require_between
-from steadyfit.families import GAUSSIAN, as_family
 from steadyfit.inference.uncertainty import critical_value, simultaneous_value
+from steadyfit.parts.families import GAUSSIAN, as_family
 from steadyfit.results.record import Record
+from steadyfit.support.arrays import Floats
 
 _GRID_POINTS = 100
 

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 from numpy.random import Generator
 
-from steadyfit.arrays import Floats, Ints
+from steadyfit.support.arrays import Floats, Ints
 
 
 class Contamination(Protocol):

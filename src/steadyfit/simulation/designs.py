@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-from steadyfit.arrays import Floats, Ints
+from steadyfit.support.arrays import Floats, Ints
 
 COLUMN_CORRELATION = 0.5
 

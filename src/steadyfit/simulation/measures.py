@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.arrays import Floats
 from steadyfit.simulation.scenarios import Replicate
+from steadyfit.support.arrays import Floats
 
 MEASURES = ("model_error", "correct_zeros", "wrong_zeros", "right_model")
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadyfit.arrays import Flags, Floats
 from steadyfit.errors import require_count
 from steadyfit.simulation.contaminations import (
     Contamination,
@@ -17,6 +16,7 @@ from steadyfit.simulation.contaminations import (
     TightCluster,
 )
 from steadyfit.simulation.designs import Errors, MixedCovariates, NormalCovariates, draw_visits
+from steadyfit.support.arrays import Flags, Floats
 
 
 @dataclass(frozen=True, eq=False)

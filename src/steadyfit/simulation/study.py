@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from steadyfit.errors import FitWarning, InputError, choose, require_count
-from steadyfit.parallel import run_tasks
 from steadyfit.simulation.measures import Outcome, judge, summarize
 from steadyfit.simulation.scenarios import PAPER_SCENARIOS, SCENARIOS, Replicate, Scenario
+from steadyfit.support.parallel import run_tasks
 
 METHODS: dict[str, dict[str, Any]] = {
     "default": {"loss": "robust"},

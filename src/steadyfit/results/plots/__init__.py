@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from matplotlib.figure import Figure
 
 from steadyfit.errors import InputError, choose, suggest
-from steadyfit.plotting import finish
 from steadyfit.results.plots import coefficients, rows, selection
 from steadyfit.results.plots.canvas import Canvas
+from steadyfit.support.plotting import finish
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 
-from steadyfit.plotting import literal, panels
+from steadyfit.support.plotting import literal, panels
 
 
 @dataclass

@@ -10,11 +10,11 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from steadyfit.display import number
 from steadyfit.errors import InputError
-from steadyfit.plotting import BLUE, GREY, PALETTE, VERMILION, line_style, literal
 from steadyfit.results.effects import Effect, curve_of, effects_of
 from steadyfit.results.plots.canvas import Canvas, add_legend
+from steadyfit.support.display import number
+from steadyfit.support.plotting import BLUE, GREY, PALETTE, VERMILION, line_style, literal
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from steadyfit.arrays import Flags, Floats
-from steadyfit.display import label_text
-from steadyfit.plotting import BLACK, BLUE, GREY, ORANGE, VERMILION, literal, thinned
 from steadyfit.results.plots.canvas import Canvas, add_legend
+from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.display import label_text
+from steadyfit.support.plotting import BLACK, BLUE, GREY, ORANGE, VERMILION, literal, thinned
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit

@@ -8,9 +8,9 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from steadyfit.plotting import BLUE, GREY, VERMILION, line_style
 from steadyfit.results.plots.canvas import Canvas, add_legend
 from steadyfit.results.record import Record
+from steadyfit.support.plotting import BLUE, GREY, VERMILION, line_style
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, StrictUndefined
 
 from steadyfit import __version__
-from steadyfit.display import printable
 from steadyfit.results.plots import KINDS, draw
 from steadyfit.results.plots.canvas import Canvas
 from steadyfit.results.report.sections import CAPTIONS, finding, row_tables, tests_table
@@ -17,7 +16,8 @@ from steadyfit.results.summary.blocks import Block
 from steadyfit.results.summary.estimates import estimate_blocks
 from steadyfit.results.summary.markup import as_html
 from steadyfit.results.summary.words import model_facts, warning_blocks
-from steadyfit.writing import write_atomically
+from steadyfit.support.display import printable
+from steadyfit.support.writing import write_atomically
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit

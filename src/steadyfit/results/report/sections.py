@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from steadyfit.display import counted, label_text, number, p_value
 from steadyfit.errors import listing
 from steadyfit.results.summary.blocks import Block, Bullets, Table
+from steadyfit.support.display import counted, label_text, number, p_value
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit

@@ -5,12 +5,12 @@ from os import PathLike
 from typing import Any
 
 from steadyfit import __version__
-from steadyfit.arrays import Floats
 from steadyfit.errors import InputError
 from steadyfit.results.record import Record
 from steadyfit.results.storage.codec import Damaged, decode, encode, entry, require
 from steadyfit.results.storage.consistency import check_model
-from steadyfit.writing import file_name, write_atomically
+from steadyfit.support.arrays import Floats
+from steadyfit.support.writing import file_name, write_atomically
 
 FORMAT = "steadyfit-model"
 FORMAT_VERSION = 1

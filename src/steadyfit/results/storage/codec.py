@@ -7,9 +7,9 @@ from typing import Any, Literal, get_args, get_origin, get_type_hints
 
 import numpy as np
 
-from steadyfit.arrays import Floats
-from steadyfit.design import Encoding
+from steadyfit.data import Encoding
 from steadyfit.errors import InputError
+from steadyfit.support.arrays import Floats
 
 # JSON has no numbers for these, so they are written as text.
 _NOT_FINITE = ("nan", "inf", "-inf")

@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from steadyfit.arrays import Floats, Ints
-from steadyfit.bases import LearnedBasis
-from steadyfit.design import Encoding
+from steadyfit.data import Encoding
 from steadyfit.errors import InputError
-from steadyfit.families import as_family
+from steadyfit.parts.bases import LearnedBasis
+from steadyfit.parts.families import as_family
 from steadyfit.results.record import Record
 from steadyfit.results.storage.codec import require
+from steadyfit.support.arrays import Floats, Ints
 
 _N_TEST_COLUMNS = 6
 

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from steadyfit.display import counted, number, p_value
 from steadyfit.errors import listing
 from steadyfit.results.effects import Effect, curve_of, effects_of
 from steadyfit.results.summary.blocks import Table
+from steadyfit.support.display import counted, number, p_value
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit

@@ -4,8 +4,8 @@ import html
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from steadyfit.display import printable
 from steadyfit.results.summary.blocks import Block, Facts, Table
+from steadyfit.support.display import printable
 
 # A bare "<" before a digit, as in "<0.001", opens no tag.
 _MARKDOWN_SIGNS = re.compile(r"[\\`*_\[\]|#]|^[-+](?= )|(?<=^\d)[.)](?= )|[>&$~]|<(?!0\.001$)")

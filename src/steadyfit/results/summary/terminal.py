@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from steadyfit.display import printable, width_of
 from steadyfit.results.summary.blocks import Block, Facts, Table
+from steadyfit.support.display import printable, width_of
 
 _GAP = "  "
 # A longer name gets a line of its own, so that it does not push every number off the screen.

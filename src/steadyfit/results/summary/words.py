@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from steadyfit.display import counted, number
 from steadyfit.errors import listing
 from steadyfit.results.summary.blocks import Bullets, Facts
+from steadyfit.support.display import counted, number
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit

@@ -1,1 +1,0 @@
-"""From the data's columns to the standardized ones that solvers see, and back."""

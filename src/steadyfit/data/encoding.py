@@ -1,0 +1,153 @@
+"""What a fit learned about its table, applied to new rows."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from steadyfit.data.axis import Axis
+from steadyfit.data.evaluation import Learned, Rows
+from steadyfit.data.formula import Model
+from steadyfit.data.layout import Layout, require_matrix_memory
+from steadyfit.data.matrix import fill_matrix
+from steadyfit.data.naming import resolve_terms
+from steadyfit.data.nodes import Level
+from steadyfit.data.response import response_values
+from steadyfit.data.restoration import restore
+from steadyfit.data.roles import Roles
+from steadyfit.data.sample import Term
+from steadyfit.data.table import Table
+from steadyfit.errors import InputError
+from steadyfit.support.arrays import Flags, Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """Every row of the input, in its order. Incomplete rows are NaN throughout."""
+
+    x: Floats
+    index: Floats | None
+    offset: Floats | None
+    complete: Flags
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Turns rows into the columns of a fitted model. It holds no training rows."""
+
+    roles: Roles
+    labels: tuple[Level, Level] | None  # The non-event and the event of a binary response.
+    _response_kind: str
+    _model: Model = field(repr=False)
+    _learned: Learned = field(repr=False, hash=False)
+    _layout: Layout = field(repr=False)
+    _axis: Axis | None
+
+    @property
+    def formula(self) -> str:
+        return self._model.text
+
+    @property
+    def response_name(self) -> str:
+        return self._model.response.name
+
+    @property
+    def column_names(self) -> tuple[str, ...]:
+        return self._layout.column_names
+
+    @property
+    def terms(self) -> tuple[Term, ...]:
+        return self._layout.terms
+
+    @property
+    def response_columns(self) -> tuple[str, ...]:
+        """The data columns that `encode_response` reads."""
+        return self._model.response.columns
+
+    @property
+    def input_columns(self) -> tuple[str, ...]:
+        """The data columns that `encode` reads."""
+        extras = [name for name in (self.roles.index, self.roles.offset) if name is not None]
+        return (*self._model.predictor_columns, *extras)
+
+    def held_labels(self, column: str) -> bool:
+        """Whether this data column held text or categories in the fit."""
+        return self._learned.kinds.get(column) == "level"
+
+    @property
+    def index_kind(self) -> str | None:
+        """None, 'number', 'level', or 'date', which covers durations too."""
+        if self._axis is None:
+            return None
+        if self._axis.levels is not None:
+            return "level"
+        return "number" if self._axis.kind == "number" else "date"
+
+    def encode(self, data: Any) -> Encoded:
+        """The predictors, index and offset of new rows, from columns matched by name."""
+        rows, complete = self._complete_rows(data, self.input_columns)
+        require_matrix_memory(len(complete), len(self.column_names))
+        x = np.full((len(complete), len(self.column_names)), np.nan, order="F")
+        index = np.full(len(complete), np.nan)
+        offset = index.copy()
+        if len(rows):
+            fill_matrix(self._layout, rows, x, slice(None) if complete.all() else rows.positions)
+            if self._axis is not None:
+                index[complete] = self._axis.read(rows)
+            if self.roles.offset is not None:
+                offset[complete] = rows.numbers(self.roles.offset)
+        return Encoded(
+            x, None if self._axis is None else index, None if self.roles.offset is None else offset, complete
+        )
+
+    def encode_response(self, data: Any) -> Floats:
+        """The response of new rows on the fitted scale, NaN where it is missing."""
+        rows, complete = self._complete_rows(data, self.response_columns)
+        y = np.full(len(complete), np.nan)
+        if len(rows):
+            y[complete] = response_values(self._model.response, self._response_kind, self.labels, rows)
+        return y
+
+    def index_to_numbers(self, values: Any) -> Floats:
+        """Values of the index as `Sample.index` holds them: numbers, days or the codes of levels."""
+        return self._require_axis().to_numbers(values)
+
+    def index_from_numbers(self, numbers: Floats) -> NDArray[Any]:
+        return self._require_axis().from_numbers(numbers)
+
+    def term_names(self, names: Any, option: str) -> tuple[str, ...]:
+        """The names in `terms` of what the user wrote for `option`."""
+        return resolve_terms(names, option, self._model, self.terms)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain JSON values. The terms are not among them: loading parses the formula again."""
+        axis = self._axis
+        return {
+            "formula": self.formula,
+            "dot_columns": list(self._model.dot_columns),
+            "roles": {**asdict(self.roles), "subject": list(self.roles.subject)},
+            "response": self._response_kind,
+            "labels": None if self.labels is None else list(self.labels),
+            "kinds": dict(self._learned.kinds),
+            "levels": {key: list(levels) for key, levels in self._learned.levels.items()},
+            "parameters": {key: list(numbers) for key, numbers in self._learned.parameters.items()},
+            "index_levels": None if axis is None or axis.levels is None else list(axis.levels),
+            "index_zone": None if axis is None else axis.zone,
+            "column_names": list(self.column_names),
+        }
+
+    @classmethod
+    def from_dict(cls, saved: Any) -> "Encoding":
+        return cls(*restore(saved))
+
+    def _complete_rows(self, data: Any, names: Iterable[str]) -> tuple[Rows, Flags]:
+        table = Table(data)
+        _, complete = table.survey(names)
+        return Rows(table, np.flatnonzero(complete), self._learned), complete
+
+    def _require_axis(self) -> Axis:
+        if self._axis is None:
+            raise InputError("This model has no index, so its coefficients do not vary.")
+        return self._axis

@@ -1,0 +1,109 @@
+"""The columns of the model matrix: their names, their terms, and what each is the product of."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit.data.contrasts import pieces_of
+from steadyfit.data.evaluation import Learned
+from steadyfit.data.factors import reference_position
+from steadyfit.data.formula import Model
+from steadyfit.data.functions import gives_flags
+from steadyfit.data.nodes import Elementwise, Factor, HasLevel, Level, Transformed, Variable
+from steadyfit.data.sample import Term
+from steadyfit.errors import InputError
+from steadyfit.support.arrays import Flags
+from steadyfit.support.memory import require_memory
+
+# Room for the matrix and for the working copies that a fit makes of it.
+_MATRIX_COPIES = 2.5
+# A column's name and recipe take about as much memory as this many floats.
+_FLOATS_PER_NAME = 50
+
+
+class Part(NamedTuple):
+    """One column of one factor."""
+
+    name: str
+    factor: Factor
+    position: int | None  # A level's code or a basis function's number. None for a plain variable.
+
+
+@dataclass(frozen=True)
+class Layout:
+    recipes: tuple[tuple[Part, ...], ...]  # For each column, the parts to multiply.
+    column_names: tuple[str, ...]
+    terms: tuple[Term, ...]
+
+
+def lay_out(model: Model, levels: Mapping[str, tuple[Level, ...]], n_rows: int) -> Layout:
+    spanned: set[frozenset[str]] = set()
+    blocks: list[list[list[list[Part]]]] = []  # By term, piece and factor.
+    for term in model.products:
+        if len(term) == 1:
+            spanned.add(frozenset([term[0].key]))
+            blocks.append([[_parts(term[0], True, levels)]])
+        else:
+            pieces = pieces_of(term, levels, spanned)
+            blocks.append([[_parts(factor, reduced, levels) for factor, reduced in p] for p in pieces])
+    require_matrix_memory(n_rows, sum(math.prod(map(len, piece)) for block in blocks for piece in block))
+
+    recipes: list[tuple[Part, ...]] = []
+    terms = []
+    for term, block in zip(model.products, blocks, strict=True):
+        start = len(recipes)
+        for piece in block:
+            # The first factor varies fastest, as in formulaic and R.
+            recipes += [parts[::-1] for parts in product(*piece[::-1])]
+        terms.append(Term(":".join([factor.name for factor in term]), tuple(range(start, len(recipes)))))
+    names = tuple(":".join([part.name for part in recipe]) for recipe in recipes)
+    _require_distinct(["Intercept", *names])
+    _require_distinct(["Intercept", *(term.name for term in terms)])
+    return Layout(tuple(recipes), names, tuple(terms))
+
+
+def require_matrix_memory(n_rows: int, n_columns: int) -> None:
+    require_memory(
+        (_MATRIX_COPIES * n_rows + _FLOATS_PER_NAME) * n_columns,
+        f"A model matrix of {n_rows:,} rows and {n_columns:,} columns",
+        "Use fewer rows, or fewer terms; look for a variable with very many levels.",
+    )
+
+
+def measured_columns(model: Model, layout: Layout, learned: Learned) -> Flags:
+    """One column for each numeric variable among the main effects: itself if present, else its first form."""
+    chosen: dict[str, int] = {}
+    for (factor, *others), term in zip(model.products, layout.terms, strict=True):
+        name, node = factor.columns[0], factor.node
+        if others or len(factor.columns) > 1 or learned.kinds[name] in ("bool", "level"):
+            continue
+        is_flag = isinstance(node, HasLevel) or (isinstance(node, Elementwise) and gives_flags(node.function))
+        if not is_flag and factor.key not in learned.levels and (isinstance(node, Variable) or name not in chosen):
+            chosen[name] = term.columns[0]
+    measured = np.zeros(len(layout.column_names), dtype=bool)
+    measured[list(chosen.values())] = True
+    return measured
+
+
+def _parts(factor: Factor, reduced: bool, levels: Mapping[str, tuple[Level, ...]]) -> list[Part]:
+    if (own := levels.get(factor.key)) is None:
+        if isinstance(factor.node, Transformed) and (suffixes := factor.node.transform.suffixes) != ("",):
+            return [Part(factor.name + suffix, factor, number) for number, suffix in enumerate(suffixes)]
+        return [Part(factor.name, factor, None)]
+    reference = reference_position(factor, own)
+    if not reduced:
+        return [Part(f"{factor.name}[{level}]", factor, code) for code, level in enumerate(own)]
+    dummies = [Part(f"{factor.name}[T.{v}]", factor, code) for code, v in enumerate(own) if code != reference]
+    # No row has code -1. The zero column keeps a one-level factor visible, to be reported as constant.
+    return dummies or [Part(factor.name, factor, -1)]
+
+
+def _require_distinct(names: list[str]) -> None:
+    if len(set(names)) < len(names):
+        repeated = Counter(names).most_common(1)[0][0]
+        raise InputError(f"Two coefficients would be called {repeated!r}. Rename the column in the data.")

@@ -1,0 +1,111 @@
+"""From a formula and a frame to a `Sample`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from steadyfit.data.axis import Axis
+from steadyfit.data.encoding import Encoding
+from steadyfit.data.evaluation import Learned, Rows
+from steadyfit.data.factors import learn_levels
+from steadyfit.data.formula import Model, expand, parse
+from steadyfit.data.layout import lay_out, measured_columns
+from steadyfit.data.matrix import fill_matrix
+from steadyfit.data.response import RESPONSE_KINDS, learn_labels, response_values
+from steadyfit.data.roles import Roles
+from steadyfit.data.sample import Sample
+from steadyfit.data.selection import refuse_missing, require_numbers, require_rows, with_positive_weight
+from steadyfit.data.table import Table
+from steadyfit.data.visits import Visits, order_visits
+from steadyfit.errors import InputError, choose
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A sample, and what ties it to the user's table."""
+
+    sample: Sample
+    encoding: Encoding
+    row_labels: pd.Index  # Of the whole input.
+    subject_labels: pd.Index | None  # By subject code.
+    n_missing: int
+    n_zero_weight: int  # Among the complete rows.
+    notes: tuple[str, ...]  # For the caller to warn with.
+    _visits: Visits = field(repr=False)
+
+    def describe_visit(self, position_in_sample: int) -> str:
+        """For example 'subject 4601 at time 3', in the user's own values."""
+        words = self._visits.describe(position_in_sample)
+        return " at ".join(words) or f"row {self.row_labels[self.sample.rows[position_in_sample]]}"
+
+
+def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric", missing: str = "drop") -> Prepared:
+    """Encode the usable rows of `data`. Everything is learned from those rows alone."""
+    choose("response", response, RESPONSE_KINDS)
+    may_drop = choose("missing", missing, {"drop": True, "raise": False})
+    named = parse(formula).columns
+    table = Table(data)
+    model = _model_for(formula, table, roles)
+
+    used = [*model.response.columns, *model.predictor_columns, *roles.columns]
+    kinds, complete = table.survey(used)
+    if not may_drop:
+        refuse_missing(table, used, complete)
+    require_rows(table, used, complete)
+    positions = np.flatnonzero(complete)
+    n_complete = len(positions)
+    if roles.weights is not None:
+        positions = with_positive_weight(table, roles.weights, positions)
+    if roles.offset is not None:
+        require_numbers(table, "offset", roles.offset, positions)
+
+    visits = order_visits(table, roles, positions)
+    learned = Learned(kinds)
+    rows = Rows(table, visits.positions, learned, training=True)
+    labels = learn_labels(model.response, rows) if response == "binary" else None
+    y = response_values(model.response, response, labels, rows)
+    axis = None if roles.index is None else Axis.learn(roles.index, rows)
+    notes = learn_levels(model, rows, set(named))
+    layout = lay_out(model, learned.levels, len(rows))
+    x = np.empty((len(rows), len(layout.column_names)), order="F")
+    fill_matrix(layout, rows, x)
+
+    sample = Sample(
+        y=y,
+        x=x,
+        column_names=layout.column_names,
+        terms=layout.terms,
+        measured=measured_columns(model, layout, learned),
+        rows=visits.positions,
+        weights=None if roles.weights is None else rows.numbers(roles.weights),
+        offset=None if roles.offset is None else rows.numbers(roles.offset),
+        index=None if axis is None else axis.read(rows),
+        index_name=roles.index,
+        index_levels=None if axis is None or axis.levels is None else tuple(map(str, axis.levels)),
+        subject=visits.subject,
+        time=None if visits.time is None else visits.time.values,
+    )
+    return Prepared(
+        sample=sample,
+        encoding=Encoding(roles, labels, response, model, learned, layout, axis),
+        row_labels=table.row_labels,
+        subject_labels=visits.subject_labels,
+        n_missing=table.n_rows - n_complete,
+        n_zero_weight=n_complete - len(rows),
+        notes=tuple(notes),
+        _visits=visits,
+    )
+
+
+def _model_for(text: str, table: Table, roles: Roles) -> Model:
+    formula = parse(text)
+    # Also the columns that are only subtracted: a misspelt one would leave the real one in the model.
+    table.require([*formula.columns, *roles.columns])
+    if formula.response.columns in [(name,) for name in (roles.index, roles.offset, *roles.subject)]:
+        raise InputError(f"The response {formula.response.name!r} cannot also be the index, subject or offset.")
+    if not formula.has_dot:
+        return expand(text, ())
+    taken = {*formula.response.columns, roles.index, *roles.subject, roles.weights, roles.offset}
+    return expand(text, tuple(name for name in table.names if name not in taken))

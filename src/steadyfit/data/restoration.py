@@ -1,0 +1,88 @@
+"""Read a saved encoding, trusting none of it."""
+
+import math
+from typing import Any
+
+from steadyfit.data.axis import Axis
+from steadyfit.data.columns import KINDS
+from steadyfit.data.dates import is_zone
+from steadyfit.data.evaluation import Learned
+from steadyfit.data.factors import is_categorical
+from steadyfit.data.formula import Model, expand
+from steadyfit.data.layout import Layout, lay_out
+from steadyfit.data.nodes import Level, Transformed, walk
+from steadyfit.data.response import RESPONSE_KINDS
+from steadyfit.data.roles import Roles
+from steadyfit.errors import InputError
+
+Fields = tuple[Roles, tuple[Level, Level] | None, str, Model, Learned, Layout, Axis | None]
+
+
+def restore(saved: Any) -> Fields:
+    """The fields of an `Encoding`, in order."""
+    try:
+        return _restore(saved)
+    except KeyError as error:
+        raise InputError(f"The saved model is damaged: it has no entry {error}.") from None
+    except (AttributeError, OverflowError, TypeError, ValueError) as error:
+        raise InputError(f"The saved model is damaged: {error}") from None
+
+
+def _restore(saved: Any) -> Fields:
+    _check(isinstance(saved, dict), "encoding")
+    model = expand(saved["formula"], _items(saved["dot_columns"], (str,), "columns"))
+    roles = Roles(*(saved["roles"][role] for role in ("index", "subject", "time", "weights", "offset")))
+    response = saved["response"]
+    _check(response in RESPONSE_KINDS and (response == "binary") == (saved["labels"] is not None), "response")
+    labels = None
+    if response == "binary":
+        non_event, event = _levels(saved["labels"])
+        labels = non_event, event
+
+    learned = _learned(saved, model, roles)
+    layout = lay_out(model, learned.levels, n_rows=1)
+    _check(list(layout.column_names) == saved["column_names"], "list of coefficients")
+    axis = None if roles.index is None else _axis(saved, roles.index, learned.kinds[roles.index])
+    return roles, labels, response, model, learned, layout, axis
+
+
+def _learned(saved: Any, model: Model, roles: Roles) -> Learned:
+    """Exactly the entries that the formula needs, so that nothing can be learned anew from later rows."""
+    names = (*model.response.columns, *model.predictor_columns, *roles.columns)
+    learned = Learned({name: saved["kinds"][name] for name in names})
+    _check(all(kind in KINDS for kind in learned.kinds.values()), "list of column types")
+    for factor in model.factors:
+        if is_categorical(factor, learned.kinds):
+            learned.levels[factor.key] = _levels(saved["levels"][factor.key])
+    for factor in (model.response, *model.factors):
+        for node in walk(factor.node):
+            if isinstance(node, Transformed):
+                numbers = _items(saved["parameters"][node.key], (int, float), node.key)
+                _check(len(numbers) == node.transform.n_parameters, node.key)
+                learned.parameters[node.key] = tuple(map(float, numbers))
+    return learned
+
+
+def _axis(saved: Any, name: str, kind: str) -> Axis:
+    if kind in ("level", "bool"):
+        return Axis(name, kind, _levels(saved["index_levels"]))
+    zone = saved["index_zone"]
+    _check(is_zone(zone) if kind == "zoned date" else zone is None, "time zone")
+    return Axis(name, kind, zone=zone)
+
+
+def _levels(saved: Any) -> tuple[Level, ...]:
+    levels = _items(saved, (str, bool, int, float), "list of levels")
+    _check(0 < len(levels) == len(set(levels)), "list of levels")
+    return levels
+
+
+def _items(saved: Any, types: tuple[type, ...], what: str) -> tuple[Any, ...]:
+    _check(isinstance(saved, list) and all(type(item) in types for item in saved), what)
+    _check(all(math.isfinite(item) for item in saved if isinstance(item, float)), what)
+    return tuple(saved)
+
+
+def _check(holds: bool, what: str) -> None:
+    if not holds:
+        raise ValueError(f"its {what} is not valid.")

@@ -1,0 +1,40 @@
+"""The data of one model as plain arrays: what the table layer hands to the estimators."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from steadyfit.support.arrays import Flags, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Term:
+    """One term of the formula, and its columns in `Sample.x`."""
+
+    name: str
+    columns: tuple[int, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Complete, finite rows with positive weights, sorted by subject and then by time."""
+
+    y: Floats
+    x: Floats  # Column-major float64, without the intercept.
+    column_names: tuple[str, ...]
+    terms: tuple[Term, ...]
+    measured: Flags  # Columns that stand for a numeric variable itself: no dummy, product or second power.
+    rows: Ints  # Each row's position in the input.
+    weights: Floats | None = None
+    offset: Floats | None = None
+    index: Floats | None = None  # Numbers, days for dates, or the codes of `index_levels`.
+    index_name: str | None = None
+    index_levels: tuple[str, ...] | None = None  # Only for a categorical index.
+    subject: Ints | None = None  # Non-decreasing codes.
+    time: Floats | None = None  # Numbers, or days for dates.
+
+    def take(self, positions: Ints) -> "Sample":
+        """These rows alone. The positions must keep each subject's rows together and in order."""
+        per_row = ("y", "rows", "weights", "offset", "index", "subject", "time")
+        taken = {name: values[positions] for name in per_row if (values := getattr(self, name)) is not None}
+        return replace(self, x=np.take(self.x.T, positions, axis=1).T, **taken)

@@ -1,0 +1,1 @@
+"""Ways to estimate. Each learns its own scale, row weights and correlation."""

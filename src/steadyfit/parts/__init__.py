@@ -1,0 +1,1 @@
+"""Small frozen values that a model is put together from."""

@@ -1,0 +1,171 @@
+"""Bases for the varying part of a coefficient: what the user asks for, and what is learned from the index."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from steadyfit.errors import build_named, require_count
+from steadyfit.support.arrays import Floats
+
+
+@dataclass(frozen=True)
+class LearnedBasis:
+    """Functions of the index, without the constant. Outside `low` to `high` they keep their end values."""
+
+    kind: Literal["spline", "taylor", "levels"]
+    low: float
+    high: float
+    degree: int = 0
+    knots: tuple[float, ...] = ()  # Inner knots of a spline.
+    origin: float = 0.0  # Where a Taylor series is expanded.
+    means: tuple[float, ...] = ()  # Subtracted, so that the constant part is the average effect.
+    baseline_knots: tuple[float, ...] = ()  # Further knots, for the intercept's curve alone.
+
+    @property
+    def size(self) -> int:
+        return int(self.high) if self.kind == "levels" else self.degree + len(self.knots)
+
+    @property
+    def baseline_size(self) -> int:
+        """The intercept uses every function; other terms use the first `size`."""
+        return self.size + len(self.baseline_knots)
+
+    def __call__(self, index: Floats) -> Floats:
+        index = np.clip(index, self.low, self.high)
+        if self.kind == "levels":
+            values = (index[:, None] == np.arange(1, self.size + 1)).astype(float)
+        elif self.kind == "taylor":
+            values = (index[:, None] - self.origin) ** np.arange(1, self.degree + 1)
+        else:
+            values = self._splines(index, self.knots)[:, 1:]
+            if self.baseline_knots:
+                # Adding the finer B-spline that peaks at each new knot gives the space of all the knots.
+                knots = np.sort(self.knots + self.baseline_knots)
+                peaks = 2 + np.searchsorted(knots, self.baseline_knots)
+                values = np.hstack((values, self._splines(index, knots)[:, peaks]))
+        return values - np.array(self.means) if self.means else values
+
+    def _splines(self, index: Floats, inner: Any) -> Floats:
+        """All B-splines on these inner knots, by the Cox-de Boor recursion."""
+        ends = self.degree + 1
+        knots = np.concatenate(([self.low] * ends, inner, [self.high] * ends))
+        span = np.searchsorted(inner, index, side="right")
+        live = [np.ones(len(index))]  # The splines that are not zero in each row's own interval.
+        for order in range(1, ends):
+            raised = [np.zeros(len(index))]
+            for place, value in enumerate(live):
+                left, right = knots[span + ends + place - order], knots[span + ends + place]
+                share = value * (index - left) / (right - left)
+                raised[-1:] = raised[-1] + value - share, share
+            live = raised
+        values = np.zeros((len(index), len(inner) + ends), order="F")
+        for place, value in enumerate(live):
+            values[np.arange(len(index)), span + place] = value
+        return values
+
+    def centered(self, index: Floats, weights: Floats | None) -> "LearnedBasis":
+        means = np.average(self(index), axis=0, weights=weights)
+        return replace(self, means=tuple(means.tolist()))
+
+    def column_labels(self, name: str, levels: tuple[str, ...] | None) -> list[str]:
+        if levels is not None:
+            return [f"{name}[{level}]" for level in levels[1:]]
+        if self.kind == "taylor":
+            return [name if power == 1 else f"{name}^{power}" for power in range(1, self.size + 1)]
+        return [f"{name}[{number}]" for number in range(1, self.baseline_size + 1)]
+
+    def __str__(self) -> str:
+        if self.kind == "levels":
+            return f"one value for each of {self.size + 1} levels"
+        if self.kind == "taylor":
+            return f"Taylor series of degree {self.degree} about {self.origin:.6g}"
+        baseline = f" ({self.baseline_size + 1} for the intercept)" if self.baseline_knots else ""
+        return f"spline with {self.size + 1} degrees of freedom{baseline}"
+
+
+@dataclass(frozen=True)
+class Basis:
+    def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class Spline(Basis):
+    """Cubic B-splines with knots at quantiles. `df` counts the constant; None chooses it from the data.
+
+    The intercept's curve often needs more freedom than the effects. It gets up to `baseline_df`, by splitting
+    each interval between knots into equal parts.
+    """
+
+    df: int | None = None
+    baseline_df: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.df is not None:
+            require_count("The spline's df", self.df, 2)
+        if self.baseline_df is not None:
+            require_count("With baseline_df, the spline's df", self.df, 4)
+            require_count("The spline's baseline_df", self.baseline_df, self.df or 4)
+
+    def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
+        # Quantiles of the distinct values never coincide, and leave data between any two knots.
+        distinct = np.unique(index)
+        df = min(self.df or starting_df(len(index)), len(distinct))
+        degree = min(3, df - 1)
+        intervals = df - degree
+        parts = max((min(self.baseline_df or df, len(distinct)) - degree) // intervals, 1)
+        # Starting one value in from each end keeps a spline with a knot for every value from swinging between them.
+        ranks = np.linspace(1, len(distinct) - 2, intervals * parts + 1)[1:-1]
+        knots = np.interp(ranks, np.arange(len(distinct)), distinct)
+        shared = np.arange(1, len(knots) + 1) % parts == 0
+        ends = (float(distinct[0]), float(distinct[-1]))
+        basis = LearnedBasis(
+            "spline", *ends, degree, tuple(knots[shared].tolist()), baseline_knots=tuple(knots[~shared].tolist())
+        )
+        return basis.centered(index, weights)
+
+
+def starting_df(n_rows: int) -> int:
+    """Grows at the rate that suits twice-differentiable curves: 5 at 100 rows, 6 at 500, 8 at 5,000."""
+    return max(4, round(2.3 + n_rows**0.2))
+
+
+@dataclass(frozen=True)
+class Taylor(Basis):
+    """Powers of the index up to `degree`, about its mean or (`center=False`) about zero."""
+
+    degree: int = 2
+    center: bool = True
+
+    def __post_init__(self) -> None:
+        require_count("The Taylor degree", self.degree, 1)
+
+    def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
+        distinct = np.unique(index)
+        origin = float(np.average(index, weights=weights)) if self.center else 0.0
+        degree = min(int(self.degree), len(distinct) - 1)
+        return LearnedBasis("taylor", float(distinct[0]), float(distinct[-1]), degree, origin=origin)
+
+
+@dataclass(frozen=True)
+class Levels(Basis):
+    """One value for each level of a categorical index."""
+
+    count: int
+
+    def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
+        return LearnedBasis("levels", 0.0, self.count - 1.0).centered(index, weights)
+
+
+_NAMED: dict[str, Callable[..., Basis]] = {
+    "spline": Spline,
+    "taylor": Taylor,
+    "raw_taylor": lambda degree=2: Taylor(degree, center=False),
+}
+
+
+def as_basis(basis: "str | Basis") -> Basis:
+    """A basis from its name, such as "spline:6" or "taylor"."""
+    return basis if isinstance(basis, Basis) else build_named("basis", basis, _NAMED)

@@ -1,0 +1,179 @@
+"""Walk a path, refit its models if asked, and score each."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit.parts.criteria import AIC, EBIC, GCV, Criterion, HoldoutAIC, Information
+from steadyfit.parts.penalties import AdaptiveLasso, Penalty
+from steadyfit.select.evidence import Evidence
+from steadyfit.select.scoring import GCVScorer, InformationScorer
+from steadyfit.select.swaps import improve_by_swaps, prune, refit_on
+from steadyfit.solve.dispatch import Solver, solutions
+from steadyfit.solve.path import adapted, null_solution
+from steadyfit.solve.problem import Problem, Solution
+from steadyfit.support.arrays import Flags, Floats, Ints
+
+_GRID_RATIO = 0.87
+_CLEARLY_BETTER = 4.0
+_HOPELESS = 1e-2
+# Each distinct model of a path and its score: by support if refitted, else by lambda.
+_Models = dict[bytes | float, tuple[Solution, float]]
+
+
+class Step(NamedTuple):
+    """One lambda of a path. `theta` is for the design's own columns."""
+
+    lam: float
+    theta: Floats
+    kkt: float
+    score: float
+    objective: float
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """A path over one problem."""
+
+    rows: Problem  # As given.
+    problem: Problem  # Reduced, and with its columns divided by `column_scale`.
+    column_scale: Floats
+    penalty: Penalty
+    evidence: Evidence
+    near: Floats
+    parents: Ints
+    refit: bool
+    solver: Solver
+    seed: int
+
+    @classmethod
+    def over(
+        cls,
+        rows: Problem,
+        penalty: Penalty,
+        evidence: Evidence,
+        near: Floats,
+        parents: Ints,
+        balance: bool,
+        refit: bool,
+        solver: Solver = "auto",
+        seed: int = 0,
+    ) -> "Search":
+        """With `balance`, columns are scaled in the fit's own metric, and enter in EBIC's order of merit."""
+        problem, groups, column_scale = rows.reduced(near), rows.groups, np.ones(len(near))
+        if balance:
+            column_scale = groups.spread(np.sqrt(evidence.information))
+            charges = EBIC().charges(np.r_[1, groups.sizes], evidence.n_rows, groups.n_penalized)
+            factors = (groups.factors > 0) * np.sqrt(charges[1:] / charges[0] * evidence.excess)
+            shared = np.may_share_memory(problem.matrix, rows.matrix)
+            matrix = np.divide(problem.matrix, column_scale, out=None if shared else problem.matrix)
+            problem, near = replace(problem, matrix=matrix).with_factors(factors), near * column_scale
+            evidence = replace(evidence, information=np.ones(len(factors)))
+        problem = adapted(problem, penalty, None if problem.equation.loss.convex else near)
+        return cls(rows, problem, column_scale, penalty, evidence, near, parents, refit, solver, seed)
+
+    def _scorer(self, criterion: Criterion) -> InformationScorer | GCVScorer:
+        if isinstance(criterion, GCV):
+            return GCVScorer(criterion, self.problem, self.rows, self.column_scale, self.penalty, self.evidence)
+        # Held-out criteria score the path later. Until then AIC, the most lenient, says where to stop.
+        information = criterion if isinstance(criterion, Information) else AIC()
+        return InformationScorer(information, self.problem, self.evidence, self.parents)
+
+    def walk(self, criterion: Criterion, lambdas: Floats | None, swap: bool = False) -> list[Step]:
+        """Without `lambdas`, the grid is chosen here, and left once the criterion is clearly past its best.
+
+        With `swap`, the refitted models that could be chosen are first improved by exchanging terms.
+        """
+        problem, groups, n_rows = self.problem, self.problem.groups, self.evidence.n_rows
+        null = null_solution(problem, self.penalty, None if problem.equation.loss.convex else self.near)
+        grid, scorer = self._grid(null.lam, criterion, lambdas), self._scorer(criterion)
+        automatic = lambdas is None and not isinstance(criterion, HoldoutAIC)
+        unwanted = 0 if lambdas is None else len(grid) - len(lambdas)
+        models: _Models = {}
+        visited: list[tuple[float, float, float, bytes | float]] = []
+        best, best_count = np.inf, 0
+        for solution in solutions(problem, self.penalty, grid, null, self.solver, self.seed, self.near):
+            if (unwanted := unwanted - 1) >= 0:
+                continue
+            support = groups.support(solution.theta)
+            count, size = int(support.sum()), int(groups.sizes @ support)
+            if automatic and visited and size > n_rows / 2 and len(self.near) > n_rows / 1.5:
+                break
+            key = support.tobytes() if self.refit else solution.lam
+            if key not in models:
+                refit = self.refit and size < n_rows / 1.1
+                model = refit_on(problem, support, self.parents, solution.theta) if refit else solution
+                # A correlated equation may have no root for a poor model, and then its score means nothing.
+                models[key] = model, scorer.score(model) if model.kkt < _HOPELESS or self.solver != "auto" else np.inf
+                best, best_count = min((best, best_count), (models[key][1], count))
+            visited.append((solution.lam, solution.kkt, self._objective(solution), key))
+            if automatic and self._finished(solution, support, best_count):
+                break
+        if swap and self.refit:
+            self._swap_the_best(models, scorer)
+        if self.refit and len(models) > 1 and isinstance(criterion, Information):
+            self._prune_the_last(models, InformationScorer(criterion, self.problem, self.evidence, self.parents))
+        return [
+            Step(lam, model.theta / self.column_scale, max(kkt, model.kkt), score, objective)
+            for lam, kkt, objective, key in visited
+            for model, score in [models[key]]
+        ]
+
+    def _swap_the_best(self, models: _Models, scorer: InformationScorer | GCVScorer) -> None:
+        """Swaps follow EBIC whatever the criterion, so that a lambda gives the same model tuned or fixed."""
+        judge = InformationScorer(EBIC(), self.problem, self.evidence, self.parents)
+        done: set[bytes | float] = set()
+        while todo := [key for key in sorted(models, key=lambda key: models[key][1])[:2] if key not in done]:
+            done.add(todo[0])
+            model = improve_by_swaps(self.problem, models[todo[0]][0], self.parents, judge)
+            if model is not models[todo[0]][0]:
+                models[todo[0]] = model, scorer.score(model)
+
+    def _prune_the_last(self, models: _Models, judge: InformationScorer) -> None:
+        """If pruning the path's largest model clearly beats its best one, the result takes the best one's place."""
+        key = min(models, key=lambda key: models[key][1])
+        (best, score), (last, _) = models[key], models[next(reversed(models))]
+        before, rival = judge.score(best), prune(self.problem, last, self.parents, judge)
+        gain = before - judge.score(rival)
+        if gain > _CLEARLY_BETTER:
+            models[key] = rival, score - gain
+
+    def _objective(self, solution: Solution) -> float:
+        if solution.state.objective is None:
+            return np.nan
+        return solution.state.objective + self.problem.groups.penalty(self.penalty, solution.lam, solution.theta)
+
+    def _grid(self, largest: float, criterion: Criterion, lambdas: Floats | None) -> Floats:
+        if lambdas is None and isinstance(criterion, HoldoutAIC):
+            return largest * np.arange(criterion.n_lambdas, 0, -1) / criterion.n_lambdas
+        if lambdas is not None and (self.solver != "auto" or not self.penalty.concave):
+            return lambdas
+        # The grid must reach below the noise, however far above it the signal is.
+        noise = np.sqrt(self.evidence.dispersion / self.problem.equation.n) / self.penalty.entry_slope
+        lowest = 0.02 * min(noise, largest)
+        if isinstance(self.penalty, AdaptiveLasso):
+            lowest *= min(noise, 1)
+        if self.penalty.has_ridge:
+            # The ridge pulls in proportion to a coefficient, which a bounded score says nothing about.
+            lowest /= max(largest, np.abs(self.near[1:]).max(initial=1))
+        count = np.ceil(np.log(max(lowest / largest, 1e-12)) / np.log(_GRID_RATIO)) + 1
+        grid = largest * _GRID_RATIO ** np.arange(count)
+        # A concave penalty's solution depends on the way there, so a given lambda is reached by the same way.
+        return grid if lambdas is None else np.r_[grid[grid > lambdas[0] * (1 + 1e-9)], lambdas]
+
+    def _finished(self, solution: Solution, support: Flags, best_count: int) -> bool:
+        groups, score = self.problem.groups, solution.state.score
+        if support.all():
+            slopes = self.penalty.derivatives(groups.norms(solution.theta), solution.lam * groups.factors)[0]
+            return self.refit or not slopes.any()
+        if support.sum() <= 2 * best_count + 15:
+            return False
+        noise = np.sqrt(score @ score) / self.problem.equation.n
+        return bool(solution.lam * self.penalty.entry_slope < 2.5 * noise)
+
+
+def best_step(scores: Floats) -> int:
+    """The lowest score; among ties within rounding, the largest lambda."""
+    scores = np.where(np.isnan(scores), np.inf, scores)
+    return int(np.argmax(scores <= scores.min() + 1e-7 * min(abs(scores.min()), 100)))

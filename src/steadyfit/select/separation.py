@@ -1,0 +1,68 @@
+"""Find columns along which a binary or count fit can improve for ever."""
+
+import numpy as np
+
+from steadyfit.methods.robust.distance import thinned
+from steadyfit.parts.families import Family
+from steadyfit.select.estimate import Estimate
+from steadyfit.support.arrays import Floats, Ints
+
+# A fit that runs away leaves some fitted mean at least this close to its bound.
+_SUSPECT_GAP = 1e-3
+_MOST_COLUMNS = 300
+_ROWS_AT_ONCE = 1000
+
+
+def separated_slots(estimate: Estimate) -> Ints:
+    """The places in the layout of the selected columns that separate the response."""
+    model, none = estimate.model, np.empty(0, dtype=int)
+    family, design, y = model.options.family, model.design, model.sample.y
+    if family.linear:
+        return none
+    eta = design.matrix @ estimate.theta + model.setting.offset
+    at_bound = (y == 0) | (family.response == "binary")
+    # Shrinkage keeps fitted means off their bounds, and so can a correlation, so they give no hint there.
+    would_run_away = estimate.unbounded and model.pilot.nuisance.precision.diagonal
+    if would_run_away and not (np.abs(y - family.mean(eta)) < _SUSPECT_GAP)[at_bound].any():
+        return none
+    columns = design.groups.spread(design.groups.support(estimate.theta))
+    if not at_bound.any() or columns.sum() > _MOST_COLUMNS:
+        return none
+    found = _separating_direction(family, design.matrix[:, columns], y, eta)
+    if found is None:
+        return none
+    direction = np.zeros(len(columns))
+    direction[columns] = found
+    moves = design.to_coef(direction)
+    slots = np.flatnonzero(moves)[1:] if moves[0] else np.flatnonzero(moves)
+    spreads = design.layout.expand(model.sample.x, model.sample.index, slots).std(axis=0)
+    return slots[np.abs(moves[slots]) * spreads > 1e-6 * np.abs(found).max()]
+
+
+def _separating_direction(family: Family, matrix: Floats, y: Floats, eta: Floats) -> Floats | None:
+    """A sparse move of the coefficients that worsens no row's fit and improves some, if one exists.
+
+    It solves a linear program on the rows nearest the boundary, and adds rows that its answer contradicts.
+    """
+    from scipy.optimize import linprog
+
+    signed = matrix * np.where(y > 0, 1.0, -1.0)[:, None]
+    signed /= np.linalg.norm(signed, axis=1, keepdims=True)
+    # A positive count is fitted worse by a move either way.
+    pinned = (y > 0) & (family.response == "count")
+    gain = signed[~pinned].sum(axis=0)
+    cost = np.r_[1e-6, np.ones(matrix.shape[1] - 1)]
+    rows: Ints = np.arange(len(y))[thinned(eta, _ROWS_AT_ONCE)]
+    for _ in range(50):
+        limits = np.vstack((-signed[rows], signed[rows[pinned[rows]]], -gain))
+        bounds = np.r_[np.zeros(len(limits) - 1), -1.0]
+        answer = linprog(np.tile(cost, 2), A_ub=np.hstack((limits, -limits)), b_ub=bounds)
+        if answer.status != 0:
+            return None
+        direction = np.subtract(*answer.x.reshape(2, -1))
+        moves = signed @ direction
+        harm = np.where(pinned, np.abs(moves), -moves)
+        if harm.max() < 1e-6:
+            return direction * (np.abs(direction) > 1e-7 * np.abs(direction).max())
+        rows = np.union1d(rows, np.argsort(-harm)[:200])
+    return None

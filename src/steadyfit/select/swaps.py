@@ -1,0 +1,114 @@
+"""Refit a selected model without penalty, and improve it by exchanging or dropping groups.
+
+Among correlated columns a path keeps whichever came first, though a neighbour may serve better once the
+other terms are in. It may also reach real effects only after it has taken in noise.
+"""
+
+import numpy as np
+
+from steadyfit.select.evidence import expected_slopes
+from steadyfit.select.scoring import InformationScorer
+from steadyfit.solve.path import solve_unpenalized
+from steadyfit.solve.problem import Problem, Solution
+from steadyfit.support.arrays import Flags, Floats, Ints
+
+_MOST_SWAPS = 10
+_MOST_LEAVERS = 12
+_MOST_COLUMNS = 400
+
+
+def refit_on(problem: Problem, support: Flags, parents: Ints, near: Floats) -> Solution:
+    """A varying part brings its constant part along: a curve's average is not forced to zero."""
+    whole = support.copy()
+    whole[parents[support]] = True
+    return solve_unpenalized(problem, whole, near)
+
+
+def improve_by_swaps(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Solution:
+    for _ in range(_MOST_SWAPS):
+        support = _best_swap(problem, model, parents, judge)
+        if support is None:
+            break
+        before, rival = judge.score(model), refit_on(problem, support, parents, model.theta)
+        if not judge.score(rival) < before - 1e-6:
+            break
+        model = rival
+    return model
+
+
+def prune(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Solution:
+    """Drop groups, the least useful first, while the quadratic approximation says one is not worth its charge."""
+    groups, equation = problem.groups, problem.equation
+    support = groups.support(model.theta)
+    members, part = np.flatnonzero(support), problem.restricted(support)
+    if part.matrix.shape[1] > min(_MOST_COLUMNS, equation.n / 2):
+        return model
+    slopes = np.maximum(expected_slopes(equation, model.state), 0)
+    inverse = np.linalg.pinv(equation.n * equation.jacobian(model.state, part.matrix, slopes))
+    theta, unit, blocks = model.theta[groups.spread(support)], judge.dispersion(model), part.groups
+    owner = blocks.spread(np.arange(len(members)))
+    same_group, is_child = owner[:, None] == owner, parents != np.arange(len(parents))
+    while True:
+        needed = ~support | (groups.factors == 0)
+        needed[parents[support & is_child]] = True
+        padded = inverse * same_group + np.diag(blocks.spread(~support[members]) + 1e-12 * inverse.diagonal() + 1e-300)
+        solved = theta / padded.diagonal() if blocks.all_single else np.linalg.solve(padded, theta)
+        worth = np.where(
+            needed[members], np.inf, blocks.total(theta * solved) / unit / np.maximum(judge.charges[members], 1e-12)
+        )
+        if not worth.min() < 1:
+            return refit_on(problem, support, parents, model.theta)
+        gone = owner == worth.argmin()
+        support[members[worth.argmin()]] = False
+        theta = theta - inverse[:, gone] @ solved[gone]
+        inverse = inverse - inverse[:, gone] @ np.linalg.solve(padded[np.ix_(gone, gone)], inverse[gone])
+
+
+def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Flags | None:
+    """The exchange that the quadratic approximation at `model` favours, if it promises a gain."""
+    groups, equation, state = problem.groups, problem.equation, model.state
+    support = groups.support(model.theta)
+    inside = np.flatnonzero(groups.spread(support))
+    is_child = parents != np.arange(len(parents))
+    leavers = np.setdiff1d(np.flatnonzero(support & (groups.factors > 0)), parents[support & is_child])
+    if support.all() or not len(leavers) or len(inside) > min(_MOST_COLUMNS, equation.n / 2):
+        return None
+    white = equation.precision.whiten(
+        problem.matrix if state.spread is None else problem.matrix * state.spread[:, None]
+    )
+    cross, theta = white.T[inside] @ white, model.theta[inside]
+    inverse = np.linalg.pinv(cross[:, inside], hermitian=True)
+    loadings, pull = inverse @ cross, state.score @ problem.matrix
+    # Groups of one size are handled together: their columns, and the part of their Gram that the model leaves.
+    batches = []
+    for size in np.unique(groups.sizes[~support]):
+        members = np.flatnonzero(~support & (groups.sizes == size))
+        columns = groups.starts[members, None] + np.arange(size)
+        own = np.vecdot(white.T, white.T)[columns, None] if size == 1 else (block := white.T[columns]) @ block.mT
+        left = own - cross.T[columns] @ loadings.T[columns].mT + 1e-9 * own * np.eye(size) + 1e-200 * np.eye(size)
+        batches.append((members, columns, left))
+
+    unit = judge.dispersion(model) / max(float(np.mean(expected_slopes(equation, state))), 1e-6)
+    best, best_change = None, 0.0
+    for leaver in leavers[np.argsort(groups.norms(model.theta)[leavers])[:_MOST_LEAVERS]]:
+        place = np.searchsorted(inside, groups.starts[leaver])
+        part = slice(place, place + groups.sizes[leaver])
+        stiffness = np.linalg.pinv(inverse[part, part]) if groups.sizes[leaver] > 1 else 1 / inverse[part, part]
+        freed = loadings[part].T @ stiffness
+        pulls, gains = pull + freed @ theta[part], np.zeros(len(support))
+        for members, columns, left in batches:
+            gram = left + freed[columns] @ loadings[part].T[columns].mT
+            solved = (
+                pulls[columns] / gram[:, 0]
+                if gram.shape[1] == 1
+                else np.linalg.solve(gram, pulls[columns, None])[..., 0]
+            )
+            gains[members] = np.vecdot(pulls[columns], solved) / unit
+        changes = np.where(
+            support, np.inf, judge.charges - gains + is_child * np.minimum(judge.charges - gains, 0)[parents]
+        )
+        change = changes.min() + theta[part] @ stiffness @ theta[part] / unit - judge.charges[leaver]
+        if change < best_change:
+            best, best_change = support.copy(), change
+            best[leaver], best[changes.argmin()] = False, True
+    return best

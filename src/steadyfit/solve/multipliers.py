@@ -1,0 +1,59 @@
+"""Exact quantile regression under group or ridge penalties: the method of multipliers.
+
+Each round is a smooth fit whose score is a ramp through the current multipliers. As they settle, the rows
+on the ramp reach a residual of zero, and the ramp's solution is the check loss's own.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from steadyfit.parts.losses import Ramp
+from steadyfit.parts.penalties import Penalty
+from steadyfit.solve.equation import State
+from steadyfit.solve.newton import NewtonSolver
+from steadyfit.solve.working_set import WorkingSet
+from steadyfit.support.arrays import Floats
+
+_MOST_ROUNDS = 60
+_MOST_MISSES = 5
+
+
+class MultiplierSolver:
+    def __init__(self, working: WorkingSet, penalty: Penalty, theta: Floats) -> None:
+        self.equation = working.problem.equation
+        self._smooth = NewtonSolver(working, penalty, theta)
+        self._multipliers = np.zeros(len(self.equation.y))
+
+    def solve(self, lam: float, tolerance: float) -> float:
+        equation, smooth = self.equation, self._smooth
+        low, high = equation.loss.constants
+        residual = smooth.state.residual
+        sizes = np.abs(residual)
+        spread = float(np.quantile(sizes, 0.75) or sizes.mean() or 1.0)
+        spread = max(spread, 1e-3 * float(np.median(np.abs(equation.y))))
+        # When a response is millions of error scales, as in a perfect fit, rounding limits how near zero is.
+        unit = max(1.0, 1e-4 * float(np.quantile(np.abs(equation.y), 0.75)))
+        nearly_zero = 1e-10 * min(spread, 1.0) if unit == 1 else tolerance * unit
+        steepness, distance = 10 * (high - low) / spread, spread
+        steepest, misses = 1e7 / spread, 0
+        for _ in range(_MOST_ROUNDS):
+            smooth.use(replace(equation, loss=Ramp(low, high, self._multipliers, steepness)))
+            wanted = max(0.01 * tolerance, min(1e-3, 0.01 * distance / spread))
+            violation = smooth.solve(lam, wanted)
+            multipliers = smooth.equation.loss.score(smooth.state.residual)
+            # How far from zero the residuals are whose multipliers claim that they are zero.
+            previous, distance = distance, float(np.abs(multipliers - self._multipliers).max()) / steepness
+            self._multipliers = multipliers
+            if distance <= nearly_zero and violation <= tolerance:
+                break
+            if violation > max(wanted, tolerance):
+                # A steep ramp magnifies the rounding error of the residuals.
+                steepness = steepest = steepness / 5
+                if (misses := misses + 1) == _MOST_MISSES:
+                    break
+            elif distance > 0.02 * previous:
+                steepness = min(5 * steepness, steepest)
+        self.theta, state = smooth.theta, equation.at(smooth.state.eta)
+        self.state = State(state.eta, state.residual, smooth.state.score, state.objective)
+        return max(violation, distance / unit)

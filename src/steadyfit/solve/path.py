@@ -1,0 +1,163 @@
+"""The one path loop: warm starts from large lambda to small, on a working set that grows as needed."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from steadyfit.parts.correlations.precision import Precision
+from steadyfit.parts.losses import Huber, Quantile
+from steadyfit.parts.penalties import AdaptiveLasso, Lasso, Penalty
+from steadyfit.solve.multipliers import MultiplierSolver
+from steadyfit.solve.newton import NewtonSolver
+from steadyfit.solve.problem import Problem, Solution
+from steadyfit.solve.simplex import SimplexSolver
+from steadyfit.solve.working_set import SMALL_MATRIX, WorkingSet
+from steadyfit.support.arrays import Flags, Floats
+
+TOLERANCE = 1e-6
+_LASSO = Lasso()
+# A longer jump in lambda wastes the warm start, and can leave a concave penalty in a poor local minimum.
+_LONGEST_JUMP = 0.7
+
+
+def _inner_solver(
+    working: WorkingSet, penalty: Penalty, theta: Floats
+) -> NewtonSolver | SimplexSolver | MultiplierSolver:
+    if not isinstance(working.problem.equation.loss, Quantile):
+        return NewtonSolver(working, penalty, theta)
+    groups = working.problem.groups
+    curved = groups.factors[groups.sizes > 1].any() or penalty.has_ridge
+    return (MultiplierSolver if curved else SimplexSolver)(working, penalty, theta)
+
+
+def solve_path(
+    problem: Problem,
+    penalty: Penalty,
+    lambdas: Floats,
+    start: Solution,
+    tolerance: float = TOLERANCE,
+    anchor: Floats | None = None,
+) -> Iterator[Solution]:
+    """Solutions for decreasing `lambdas`, one at a time so that the caller can stop early.
+
+    `start` solves the problem at `start.lam`. With an `anchor`, each lambda below that starts there instead:
+    a redescending loss finds the right minimum only from a robust fit.
+    """
+    groups, (n_rows, width) = problem.groups, problem.matrix.shape
+    members = groups.support(start.theta if anchor is None else anchor)
+    quantile = isinstance(problem.equation.loss, Quantile)
+    small = n_rows * width < SMALL_MATRIX and width <= min(n_rows, 30 if quantile else 60)
+    if small or n_rows == width + 1:
+        members[:] = True
+    working = WorkingSet(problem, np.flatnonzero(members))
+    solver = _inner_solver(working, penalty, start.theta[working.columns])
+    target, reached = 0.5 * tolerance, start.lam
+
+    def solve(lam: float) -> float:
+        while True:
+            inside = solver.solve(lam, target)
+            outside = working.admit(solver.state.score, lam * penalty.entry_slope, 0.01 * target)
+            if outside <= 0.01 * target:
+                return max(inside, outside)
+
+    for lam in map(float, lambdas):
+        if lam >= start.lam:
+            yield start._replace(lam=lam)
+            continue
+        if lam == 0 and problem.equation.quadratic:
+            yield solve_unpenalized(problem, tolerance=0.0)
+            continue
+        if anchor is not None and isinstance(solver, NewtonSolver):
+            solver.move_to(anchor[working.columns])
+        else:
+            while max(lam, 1e-4 * start.lam) < _LONGEST_JUMP * reached < np.inf:
+                reached *= _LONGEST_JUMP
+                solve(reached)
+        kkt, reached = solve(lam), lam
+        theta = working.expand(solver.theta)
+        yield Solution(lam, theta, kkt, solver.state)
+        crowded = len(solver.theta) > 1.5 * np.count_nonzero(solver.theta) + 100
+        if crowded and anchor is None and not (quantile or working.complete):
+            # Under a concave penalty many groups come close and fall back, and every step pays for them.
+            working.keep_only(np.flatnonzero(groups.support(theta)))
+            solver = _inner_solver(working, penalty, theta[working.columns])
+
+
+def solve_unpenalized(
+    problem: Problem, support: Flags | None = None, near: Floats | None = None, tolerance: float = TOLERANCE
+) -> Solution:
+    """The fit without penalty on the groups in `support`. Its certificate covers those groups."""
+    theta = np.zeros(problem.matrix.shape[1])
+    columns = slice(None) if support is None else problem.groups.spread(support)
+    part = problem if support is None else problem.restricted(support)
+    matrix, equation = part.matrix, part.equation
+    free = Problem(
+        matrix,
+        replace(part.groups, starts=np.arange(matrix.shape[1] + 1), factors=np.zeros(matrix.shape[1])),
+        equation,
+    )
+    begin = theta[columns] if near is None else near[columns]
+    if near is None and not equation.family.linear:
+        mean = (equation.y.sum() + 0.5) / (len(equation.y) + 1)
+        begin[0] = (equation.family.link(mean) - np.mean(equation.offset)) / matrix[0, 0]
+    if equation.quadratic:
+        theta[columns] = _least_squares(free, begin, tolerance)
+        state = equation.at(matrix @ theta[columns])
+        return Solution(0.0, theta, float(np.abs(free.gradient(state)).max()), state)
+    solver = _inner_solver(WorkingSet(free, np.arange(matrix.shape[1])), _LASSO, begin)
+    kkt = solver.solve(0.0, 0.5 * tolerance)
+    theta[columns] = solver.theta
+    return Solution(0.0, theta, kkt, solver.state)
+
+
+def _least_squares(problem: Problem, theta: Floats, tolerance: float) -> Floats:
+    """Normal equations. A strict tolerance has them refined against the data, to the accuracy of QR."""
+    matrix, equation = problem.matrix, problem.equation
+    gram = equation.weighted_precision.gram(matrix, equation.y - matrix @ theta)
+    gram, pull = gram[:-1, :-1], gram[-1, :-1]
+    gram[np.diag_indices_from(gram)] += 1e-15 * gram.diagonal() + 1e-200
+    for _ in range(30):
+        step = np.linalg.solve(gram, pull)
+        theta = theta + step
+        if tolerance > 1e-3 * TOLERANCE or np.abs(step).max() <= 1e-11 * np.abs(theta).max():
+            break
+        pull = equation.at(matrix @ theta).score @ matrix
+    return theta
+
+
+def null_solution(
+    problem: Problem, penalty: Penalty, near: Floats | None = None, tolerance: float = TOLERANCE
+) -> Solution:
+    """The fit with every penalized group at zero, labelled with the smallest lambda that it solves."""
+    factors, equation = problem.groups.factors, problem.equation
+    penalized, pulls = factors > 0, np.zeros(len(factors))
+    # Far from the data a redescending score fades, and would understate lambda; Huber's does not.
+    convex = [] if equation.loss.convex else [replace(problem, equation=equation.with_loss(Huber()))]
+    for stage in (*convex, problem):
+        null = solve_unpenalized(stage, ~penalized, near, 0.01 * tolerance)
+        if not (null.kkt < 1e-2 or equation.precision.diagonal):
+            # A correlated equation need not have a root this far from the data. The independent one has.
+            apart = replace(stage, equation=replace(stage.equation, precision=Precision(equation.precision.clusters)))
+            theta = solve_unpenalized(apart, ~penalized).theta
+            null = null._replace(theta=theta, state=stage.equation.at(problem.matrix @ theta))
+        pulls, near = np.maximum(pulls, problem.groups.norms(stage.gradient(null.state))), null.theta
+    largest = np.max(pulls[penalized] / factors[penalized], initial=0.0) / penalty.entry_slope
+    return null._replace(lam=max(float(largest), 1e-12))
+
+
+def adapted(problem: Problem, penalty: Penalty, near: Floats | None = None) -> Problem:
+    """The problem with the adaptive lasso's factors; unchanged for any other penalty."""
+    if not isinstance(penalty, AdaptiveLasso):
+        return problem
+    if problem.wide:
+        null = null_solution(problem, _LASSO, near)
+        noise = np.sqrt(np.mean(null.state.score**2) / problem.equation.n)
+        lam = min(0.05 * null.lam, noise)
+        (pilot,) = solve_path(problem, _LASSO, np.array([lam]), null, anchor=near)
+    else:
+        pilot = solve_unpenalized(problem, None, near, 1e-3 * TOLERANCE)
+    sizes = problem.groups.norms(pilot.theta)
+    # A zero in the pilot gets a factor so large that the group stays out.
+    sizes = np.maximum(sizes, 1e-12 * max(sizes.max(), 1e-12))
+    return problem.with_factors(problem.groups.factors / sizes**penalty.gamma)

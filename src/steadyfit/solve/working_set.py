@@ -1,0 +1,98 @@
+"""The few groups that a path has needed so far, and the check that it needs no others."""
+
+import numpy as np
+
+from steadyfit.solve.problem import Groups, Problem
+from steadyfit.support.arrays import Floats, Ints
+
+# Below this many values, a product with the whole matrix costs less than any bookkeeping.
+SMALL_MATRIX = 150_000
+# A group this close to entering joins along with those that must, which saves solving again.
+_NEARLY = 0.93
+_MOST_DIRECTIONS = 10
+
+
+class WorkingSet:
+    """A growing copy of some groups' columns, in order of entry."""
+
+    def __init__(self, problem: Problem, members: Ints) -> None:
+        self.problem = problem
+        n_rows, width = problem.matrix.shape
+        self.outside = np.ones(len(problem.groups.factors), dtype=bool)
+        self.complete = len(members) == len(self.outside)
+        if self.complete:
+            self.matrix, self.groups, self.columns = problem.matrix, problem.groups, np.arange(width)
+            return
+        self._store = np.empty((min(width, 64), n_rows))
+        self._lengths: Floats | None = None
+        self._directions, self._images = np.empty((0, n_rows)), np.empty((0, width))
+        self.keep_only(members)
+
+    def keep_only(self, members: Ints) -> None:
+        self._members = self.columns = np.empty(0, dtype=np.int64)
+        self.outside[:] = True
+        self.add(members)
+
+    def add(self, members: Ints) -> None:
+        matrix, groups = self.problem.matrix, self.problem.groups
+        used, columns = len(self.columns), groups.columns(members)
+        needed = used + len(columns)
+        if needed > len(self._store):
+            grown = np.empty((min(4 * needed, matrix.shape[1]), len(matrix)))
+            grown[:used] = self._store[:used]
+            self._store = grown
+        np.take(matrix.T, columns, axis=0, out=self._store[used:needed], mode="clip")
+        self.matrix = self._store[:needed].T
+        self.columns = np.concatenate((self.columns, columns))
+        self._members = np.concatenate((self._members, members))
+        self.groups = Groups.of_sizes(groups.sizes[self._members], groups.factors[self._members])
+        self.outside[members] = False
+        self.complete = needed == matrix.shape[1]
+
+    def expand(self, theta: Floats) -> Floats:
+        """Coefficients in the problem's own order."""
+        full = np.zeros(self.problem.matrix.shape[1])
+        full[self.columns] = theta
+        return full
+
+    def admit(self, score: Floats, entry_level: float, tolerance: float) -> float:
+        """The largest violation outside the set. Above `tolerance`, the worst groups have been added."""
+        if self.complete:
+            return 0.0
+        limits = entry_level * self.problem.groups.factors
+        pulls = self._pulls(score, limits)
+        violation = float(np.max(pulls - limits, where=self.outside, initial=0.0))
+        if violation > tolerance:
+            near = np.flatnonzero(self.outside & (pulls > _NEARLY * limits))
+            worst_first = np.argsort((limits[near] - pulls[near]) / self.problem.groups.factors[near])
+            self.add(near[worst_first[: max(20, len(self._members) // 2)]])
+        return violation
+
+    def _pulls(self, score: Floats, limits: Floats) -> Floats:
+        """Each group's gradient norm: exact wherever it may reach its limit, else an estimate below the limit.
+
+        Along a path the scores lie close to the span of a few earlier ones, whose gradients are known.
+        Cauchy-Schwarz bounds what the remainder can add, which clears most columns without reading them.
+        """
+        matrix, groups, n = self.problem.matrix, self.problem.groups, self.problem.equation.n
+        if matrix.size < SMALL_MATRIX or matrix.shape[1] < 100:
+            return groups.norms(score @ matrix / n)
+        if self._lengths is None:
+            self._lengths = np.sqrt(groups.total(np.vecdot(matrix.T, matrix.T))) / n
+        shares = self._directions @ score
+        remainder, gradient = score - shares @ self._directions, shares @ self._images
+        distance = float(np.sqrt(remainder @ remainder))
+        unsure = np.flatnonzero(self.outside & (groups.norms(gradient) + distance * self._lengths > limits))
+        if len(unsure) < len(limits) / 16 or distance == 0:
+            columns = groups.columns(unsure)
+            gradient[columns] = matrix.T[columns] @ score / n
+            return groups.norms(gradient)
+        image = remainder @ matrix / n
+        gradient += image
+        if len(shares) >= min(_MOST_DIRECTIONS, matrix.shape[1] // 20):
+            length = np.sqrt(score @ score)
+            self._directions, self._images = score[None] / length, gradient[None] / length
+        else:
+            self._directions = np.vstack((self._directions, remainder / distance))
+            self._images = np.vstack((self._images, image / distance))
+        return groups.norms(gradient)
