@@ -10,7 +10,7 @@ import pandas as pd
 
 from steadyfit.api import fit
 from steadyfit.data import quote
-from steadyfit.data.frames import as_pandas, is_frame
+from steadyfit.data.tables.frames import as_pandas, is_frame
 from steadyfit.errors import InputError, suggest
 from steadyfit.options import CorrelationScreen
 from steadyfit.results.fit import Fit

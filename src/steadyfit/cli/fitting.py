@@ -12,7 +12,7 @@ from steadyfit.cli.output import emit, emit_json, write_csv
 from steadyfit.cli.reading import Reader
 from steadyfit.cli.terminal import quiet_workers
 from steadyfit.data import Roles
-from steadyfit.data.formula import parse
+from steadyfit.data.formulas.formula import parse
 from steadyfit.errors import InputError
 from steadyfit.results.fit import Fit
 

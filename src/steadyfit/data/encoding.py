@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from steadyfit.data.axis import Axis
-from steadyfit.data.evaluation import Learned, Rows
-from steadyfit.data.formula import Model
-from steadyfit.data.layout import Layout, require_matrix_memory
-from steadyfit.data.matrix import fill_matrix
-from steadyfit.data.naming import resolve_terms
-from steadyfit.data.nodes import Level
+from steadyfit.data.formulas.formula import ExpandedFormula
+from steadyfit.data.formulas.nodes import Level
+from steadyfit.data.matrices.axis import Axis
+from steadyfit.data.matrices.evaluation import Learned, Rows
+from steadyfit.data.matrices.filling import fill_matrix
+from steadyfit.data.matrices.layout import MatrixPlan, require_matrix_memory
+from steadyfit.data.matrices.naming import resolve_terms
 from steadyfit.data.response import response_values
 from steadyfit.data.restoration import restore
 from steadyfit.data.roles import Roles
 from steadyfit.data.sample import Term
-from steadyfit.data.table import Table
+from steadyfit.data.tables.table import Table
 from steadyfit.errors import InputError
 from steadyfit.support.arrays import Flags, Floats
 
@@ -40,9 +40,9 @@ class Encoding:
     roles: Roles
     labels: tuple[Level, Level] | None  # The non-event and the event of a binary response.
     _response_kind: str
-    _model: Model = field(repr=False)
+    _model: ExpandedFormula = field(repr=False)
     _learned: Learned = field(repr=False, hash=False)
-    _layout: Layout = field(repr=False)
+    _layout: MatrixPlan = field(repr=False)
     _axis: Axis | None
 
     @property

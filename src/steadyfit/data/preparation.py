@@ -6,19 +6,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadyfit.data.axis import Axis
 from steadyfit.data.encoding import Encoding
-from steadyfit.data.evaluation import Learned, Rows
-from steadyfit.data.factors import learn_levels
-from steadyfit.data.formula import Model, expand, parse
-from steadyfit.data.layout import lay_out, measured_columns
-from steadyfit.data.matrix import fill_matrix
+from steadyfit.data.formulas.formula import ExpandedFormula, expand, parse
+from steadyfit.data.matrices.axis import Axis
+from steadyfit.data.matrices.evaluation import Learned, Rows
+from steadyfit.data.matrices.factors import learn_levels
+from steadyfit.data.matrices.filling import fill_matrix
+from steadyfit.data.matrices.layout import lay_out, measured_columns
 from steadyfit.data.response import RESPONSE_KINDS, learn_labels, response_values
 from steadyfit.data.roles import Roles
 from steadyfit.data.sample import Sample
-from steadyfit.data.selection import refuse_missing, require_numbers, require_rows, with_positive_weight
-from steadyfit.data.table import Table
-from steadyfit.data.visits import Visits, order_visits
+from steadyfit.data.tables.selection import refuse_missing, require_numbers, require_rows, with_positive_weight
+from steadyfit.data.tables.table import Table
+from steadyfit.data.tables.visits import Visits, order_visits
 from steadyfit.errors import InputError, choose
 
 
@@ -99,7 +99,7 @@ def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric",
     )
 
 
-def _model_for(text: str, table: Table, roles: Roles) -> Model:
+def _model_for(text: str, table: Table, roles: Roles) -> ExpandedFormula:
     formula = parse(text)
     # Also the columns that are only subtracted: a misspelt one would leave the real one in the model.
     table.require([*formula.columns, *roles.columns])

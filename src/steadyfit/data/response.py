@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from steadyfit.data.columns import show
-from steadyfit.data.evaluation import Rows
-from steadyfit.data.factors import ordered_levels, reference_position
-from steadyfit.data.nodes import Categorical, Factor, Level, Variable
+from steadyfit.data.formulas.nodes import Categorical, Factor, Level, Variable
+from steadyfit.data.matrices.evaluation import Rows
+from steadyfit.data.matrices.factors import ordered_levels, reference_position
+from steadyfit.data.tables.columns import show
 from steadyfit.errors import InputError, listing
 from steadyfit.support.arrays import Floats
 

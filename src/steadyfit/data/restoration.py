@@ -3,19 +3,19 @@
 import math
 from typing import Any
 
-from steadyfit.data.axis import Axis
-from steadyfit.data.columns import KINDS
-from steadyfit.data.dates import is_zone
-from steadyfit.data.evaluation import Learned
-from steadyfit.data.factors import is_categorical
-from steadyfit.data.formula import Model, expand
-from steadyfit.data.layout import Layout, lay_out
-from steadyfit.data.nodes import Level, Transformed, walk
+from steadyfit.data.formulas.formula import ExpandedFormula, expand
+from steadyfit.data.formulas.nodes import Level, Transformed, walk
+from steadyfit.data.matrices.axis import Axis
+from steadyfit.data.matrices.evaluation import Learned
+from steadyfit.data.matrices.factors import is_categorical
+from steadyfit.data.matrices.layout import MatrixPlan, lay_out
 from steadyfit.data.response import RESPONSE_KINDS
 from steadyfit.data.roles import Roles
+from steadyfit.data.tables.columns import KINDS
+from steadyfit.data.tables.dates import is_zone
 from steadyfit.errors import InputError
 
-Fields = tuple[Roles, tuple[Level, Level] | None, str, Model, Learned, Layout, Axis | None]
+Fields = tuple[Roles, tuple[Level, Level] | None, str, ExpandedFormula, Learned, MatrixPlan, Axis | None]
 
 
 def restore(saved: Any) -> Fields:
@@ -46,7 +46,7 @@ def _restore(saved: Any) -> Fields:
     return roles, labels, response, model, learned, layout, axis
 
 
-def _learned(saved: Any, model: Model, roles: Roles) -> Learned:
+def _learned(saved: Any, model: ExpandedFormula, roles: Roles) -> Learned:
     """Exactly the entries that the formula needs, so that nothing can be learned anew from later rows."""
     names = (*model.response.columns, *model.predictor_columns, *roles.columns)
     learned = Learned({name: saved["kinds"][name] for name in names})

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.data import Roles, prepare, quote
-from steadyfit.data.table import Table
+from steadyfit.data.tables.table import Table
 from steadyfit.errors import FitWarning, InputError, require_count
 from steadyfit.exploration.grouping import group_rows
 from steadyfit.exploration.result import Exploration

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.data import Encoding, Prepared
-from steadyfit.data.columns import show
+from steadyfit.data.tables.columns import show
 from steadyfit.support.arrays import Floats, Ints
 
 

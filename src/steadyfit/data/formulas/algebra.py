@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from steadyfit.data.nodes import Factor
+from steadyfit.data.formulas.nodes import Factor
 from steadyfit.errors import InputError
 
 Product = tuple[Factor, ...]  # The empty product is the intercept.

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.data.contrasts import pieces_of
-from steadyfit.data.evaluation import Learned
-from steadyfit.data.factors import reference_position
-from steadyfit.data.formula import Model
-from steadyfit.data.functions import gives_flags
-from steadyfit.data.nodes import Elementwise, Factor, HasLevel, Level, Transformed, Variable
+from steadyfit.data.formulas.formula import ExpandedFormula
+from steadyfit.data.formulas.functions import gives_flags
+from steadyfit.data.formulas.nodes import Elementwise, Factor, HasLevel, Level, Transformed, Variable
+from steadyfit.data.matrices.contrasts import pieces_of
+from steadyfit.data.matrices.evaluation import Learned
+from steadyfit.data.matrices.factors import reference_position
 from steadyfit.data.sample import Term
 from steadyfit.errors import InputError
 from steadyfit.support.arrays import Flags
@@ -35,13 +35,13 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class MatrixPlan:
     recipes: tuple[tuple[Part, ...], ...]  # For each column, the parts to multiply.
     column_names: tuple[str, ...]
     terms: tuple[Term, ...]
 
 
-def lay_out(model: Model, levels: Mapping[str, tuple[Level, ...]], n_rows: int) -> Layout:
+def lay_out(model: ExpandedFormula, levels: Mapping[str, tuple[Level, ...]], n_rows: int) -> MatrixPlan:
     spanned: set[frozenset[str]] = set()
     blocks: list[list[list[list[Part]]]] = []  # By term, piece and factor.
     for term in model.products:
@@ -64,7 +64,7 @@ def lay_out(model: Model, levels: Mapping[str, tuple[Level, ...]], n_rows: int) 
     names = tuple(":".join([part.name for part in recipe]) for recipe in recipes)
     _require_distinct(["Intercept", *names])
     _require_distinct(["Intercept", *(term.name for term in terms)])
-    return Layout(tuple(recipes), names, tuple(terms))
+    return MatrixPlan(tuple(recipes), names, tuple(terms))
 
 
 def require_matrix_memory(n_rows: int, n_columns: int) -> None:
@@ -75,7 +75,7 @@ def require_matrix_memory(n_rows: int, n_columns: int) -> None:
     )
 
 
-def measured_columns(model: Model, layout: Layout, learned: Learned) -> Flags:
+def measured_columns(model: ExpandedFormula, layout: MatrixPlan, learned: Learned) -> Flags:
     """One column for each numeric variable among the main effects: itself if present, else its first form."""
     chosen: dict[str, int] = {}
     for (factor, *others), term in zip(model.products, layout.terms, strict=True):

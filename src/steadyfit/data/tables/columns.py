@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadyfit.data.dates import to_days, zone_name
-from steadyfit.data.nodes import Level
+from steadyfit.data.formulas.nodes import Level
+from steadyfit.data.tables.dates import to_days, zone_name
 from steadyfit.errors import InputError
 from steadyfit.support.arrays import Floats
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
-from steadyfit.data.algebra import Product, Summand
-from steadyfit.data.calls import call_factor, column_factor
-from steadyfit.data.nodes import Factor, Transformed
-from steadyfit.data.tokens import closing_bracket, tokenize
+from steadyfit.data.formulas.algebra import Product, Summand
+from steadyfit.data.formulas.calls import call_factor, column_factor
+from steadyfit.data.formulas.nodes import Factor, Transformed
+from steadyfit.data.formulas.tokens import closing_bracket, tokenize
 from steadyfit.errors import InputError, listing
 
 _OPERATORS = frozenset(["~", "+", "-", "*", ":", "/", "**", "^", "(", ")"])
@@ -31,7 +31,7 @@ class Formula:
 
 
 @dataclass(frozen=True)
-class Model:
+class ExpandedFormula:
     """A formula with its terms written out: main effects first, then interactions by their order."""
 
     text: str
@@ -62,7 +62,7 @@ def parse(text: str) -> Formula:
 
 
 @lru_cache(maxsize=32)
-def expand(text: str, dot_columns: tuple[str, ...]) -> Model:
+def expand(text: str, dot_columns: tuple[str, ...]) -> ExpandedFormula:
     formula = parse(text)
     dot = tuple(column_factor(name) for name in dot_columns)
     products: dict[frozenset[str], Product] = {frozenset(): ()}
@@ -75,7 +75,7 @@ def expand(text: str, dot_columns: tuple[str, ...]) -> Model:
                 products.pop(identity, None)
     if products.pop(frozenset(), None) is None:
         raise InputError(_NO_INTERCEPT)
-    model = Model(text, dot_columns, formula.response, tuple(sorted(products.values(), key=len)))
+    model = ExpandedFormula(text, dot_columns, formula.response, tuple(sorted(products.values(), key=len)))
     # A change from baseline may be adjusted for that baseline, as in I(after - before) ~ before.
     if set(model.response.columns).issubset(model.predictor_columns):
         raise InputError(f"The response {listing(model.response.columns)} is on both sides of the formula.")

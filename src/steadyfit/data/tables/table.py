@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import Column, read_column, read_levels, show
-from steadyfit.data.frames import open_frame
+from steadyfit.data.tables.columns import Column, read_column, read_levels, show
+from steadyfit.data.tables.frames import open_frame
 from steadyfit.errors import InputError, suggest
 from steadyfit.support.arrays import Flags
 

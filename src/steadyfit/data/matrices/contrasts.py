@@ -3,8 +3,8 @@
 from collections.abc import Container
 from itertools import product
 
-from steadyfit.data.algebra import Product
-from steadyfit.data.nodes import Factor
+from steadyfit.data.formulas.algebra import Product
+from steadyfit.data.formulas.nodes import Factor
 from steadyfit.errors import InputError
 
 # Factors to multiply, each with whether it goes without its reference level.

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from steadyfit.data.evaluation import Rows
-from steadyfit.data.formula import Model
-from steadyfit.data.levels import levels_in_use
-from steadyfit.data.nodes import Categorical, Factor, Level, Variable
-from steadyfit.data.text import screen_predictor
+from steadyfit.data.formulas.formula import ExpandedFormula
+from steadyfit.data.formulas.nodes import Categorical, Factor, Level, Variable
+from steadyfit.data.matrices.evaluation import Rows
+from steadyfit.data.tables.levels import levels_in_use
+from steadyfit.data.tables.text import screen_predictor
 from steadyfit.errors import InputError, suggest
 
 
@@ -15,7 +15,7 @@ def is_categorical(factor: Factor, kinds: dict[str, str]) -> bool:
     return kinds[node.name] == "level" if isinstance(node, Variable) else isinstance(node, Categorical)
 
 
-def learn_levels(model: Model, rows: Rows, named: Collection[str]) -> list[str]:
+def learn_levels(model: ExpandedFormula, rows: Rows, named: Collection[str]) -> list[str]:
     """Record every categorical factor's levels in `rows.learned`, and return notes for the user."""
     notes = []
     for factor in model.factors:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.functions import ADVICE, CONSTANTS, ELEMENTWISE, OPERATORS
-from steadyfit.data.nodes import (
+from steadyfit.data.formulas.functions import ADVICE, CONSTANTS, ELEMENTWISE, OPERATORS
+from steadyfit.data.formulas.nodes import (
     Categorical,
     Elementwise,
     Factor,
@@ -19,8 +19,8 @@ from steadyfit.data.nodes import (
     Variable,
     walk,
 )
-from steadyfit.data.tokens import Token, quote, spell
-from steadyfit.data.transforms import TRANSFORMS
+from steadyfit.data.formulas.tokens import Token, quote, spell
+from steadyfit.data.formulas.transforms import TRANSFORMS
 from steadyfit.errors import InputError, suggest
 
 _LITERALS = ("True", "False", "None")

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from steadyfit.data.evaluation import Rows
-from steadyfit.data.layout import Layout, Part
+from steadyfit.data.matrices.evaluation import Rows
+from steadyfit.data.matrices.layout import MatrixPlan, Part
 from steadyfit.support.arrays import Floats, Ints
 
 
-def fill_matrix(layout: Layout, rows: Rows, out: Floats, where: Ints | slice = slice(None)) -> None:
+def fill_matrix(layout: MatrixPlan, rows: Rows, out: Floats, where: Ints | slice = slice(None)) -> None:
     """Write the columns for `rows` into the rows `where` of `out`."""
     for term in layout.terms:
         evaluated: dict[str, Floats] = {}

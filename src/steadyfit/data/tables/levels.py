@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from steadyfit.data.columns import Column, plain
-from steadyfit.data.nodes import Level
+from steadyfit.data.formulas.nodes import Level
+from steadyfit.data.tables.columns import Column, plain
 from steadyfit.errors import InputError, suggest
 from steadyfit.support.arrays import Ints
 from steadyfit.support.spelling import usual_spelling

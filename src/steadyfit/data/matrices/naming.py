@@ -4,14 +4,14 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from steadyfit.data.algebra import Product
-from steadyfit.data.formula import Model, parse
-from steadyfit.data.nodes import Categorical, Factor, Variable
+from steadyfit.data.formulas.algebra import Product
+from steadyfit.data.formulas.formula import ExpandedFormula, parse
+from steadyfit.data.formulas.nodes import Categorical, Factor, Variable
 from steadyfit.data.sample import Term
 from steadyfit.errors import InputError, listing, suggest
 
 
-def resolve_terms(names: Any, option: str, model: Model, terms: tuple[Term, ...]) -> tuple[str, ...]:
+def resolve_terms(names: Any, option: str, model: ExpandedFormula, terms: tuple[Term, ...]) -> tuple[str, ...]:
     written = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
     products = {term.name: product for term, product in zip(terms, model.products, strict=True)}
     found = [name if name in products else _search(name, option, products) for name in map(str, written)]

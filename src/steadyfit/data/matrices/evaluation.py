@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.data.columns import KINDS, Column, read_levels
-from steadyfit.data.levels import levels_in_use, match_levels, unknown_level
-from steadyfit.data.nodes import (
+from steadyfit.data.formulas.nodes import (
     Categorical,
     Elementwise,
     Factor,
@@ -18,9 +16,11 @@ from steadyfit.data.nodes import (
     Transformed,
     Variable,
 )
-from steadyfit.data.table import Table
-from steadyfit.data.text import not_numbers
-from steadyfit.data.transforms import Parameters
+from steadyfit.data.formulas.transforms import Parameters
+from steadyfit.data.tables.columns import KINDS, Column, read_levels
+from steadyfit.data.tables.levels import levels_in_use, match_levels, unknown_level
+from steadyfit.data.tables.table import Table
+from steadyfit.data.tables.text import not_numbers
 from steadyfit.errors import InputError, suggest
 from steadyfit.support.arrays import Floats, Ints
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from steadyfit.data.transforms import Transform
+from steadyfit.data.formulas.transforms import Transform
 
 Level = str | bool | int | float
 

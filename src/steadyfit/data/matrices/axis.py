@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from steadyfit.data.calls import column_factor
-from steadyfit.data.columns import KINDS, read_column, read_levels
-from steadyfit.data.dates import dates_from_days, durations_from_days, to_days
-from steadyfit.data.evaluation import Rows
-from steadyfit.data.levels import levels_in_use, match_levels, unknown_level
-from steadyfit.data.nodes import Level
-from steadyfit.data.text import disguise
+from steadyfit.data.formulas.calls import column_factor
+from steadyfit.data.formulas.nodes import Level
+from steadyfit.data.matrices.evaluation import Rows
+from steadyfit.data.tables.columns import KINDS, read_column, read_levels
+from steadyfit.data.tables.dates import dates_from_days, durations_from_days, to_days
+from steadyfit.data.tables.levels import levels_in_use, match_levels, unknown_level
+from steadyfit.data.tables.text import disguise
 from steadyfit.errors import InputError
 from steadyfit.support.arrays import Floats
 

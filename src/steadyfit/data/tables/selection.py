@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from steadyfit.data.columns import KINDS, show
-from steadyfit.data.table import Table
-from steadyfit.data.text import not_numbers
+from steadyfit.data.tables.columns import KINDS, show
+from steadyfit.data.tables.table import Table
+from steadyfit.data.tables.text import not_numbers
 from steadyfit.errors import InputError, listing
 from steadyfit.support.arrays import Flags, Ints
 

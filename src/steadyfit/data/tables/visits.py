@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from steadyfit.data.columns import KINDS, Column, show
-from steadyfit.data.dates import dates_from_days, durations_from_days
 from steadyfit.data.roles import Roles
-from steadyfit.data.table import Table
-from steadyfit.data.text import not_numbers
+from steadyfit.data.tables.columns import KINDS, Column, show
+from steadyfit.data.tables.dates import dates_from_days, durations_from_days
+from steadyfit.data.tables.table import Table
+from steadyfit.data.tables.text import not_numbers
 from steadyfit.errors import InputError
 from steadyfit.support.arrays import Floats, Ints
 

@@ -4,8 +4,8 @@ import re
 
 import numpy as np
 
-from steadyfit.data.columns import Column
-from steadyfit.data.tokens import quote
+from steadyfit.data.formulas.tokens import quote
+from steadyfit.data.tables.columns import Column
 from steadyfit.errors import InputError, listing
 from steadyfit.support.arrays import Ints
 

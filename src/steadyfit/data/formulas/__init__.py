@@ -1,0 +1,1 @@
+"""The text of a formula, read into terms without any data."""

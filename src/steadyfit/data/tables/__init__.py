@@ -1,0 +1,1 @@
+"""A data frame of any library, read into columns, levels and visits."""
