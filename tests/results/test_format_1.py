@@ -1,0 +1,43 @@
+"""Models that release 0.1.0 saved give the answers that it gave, also after being saved again."""
+
+import json
+import lzma
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from results.format_1.questions import answers, typed_rows
+
+import steadyfit as sf
+
+HERE = Path(__file__).parent / "format_1"
+MODELS = [json.loads(line) for line in lzma.decompress((HERE / "models.jsonl.xz").read_bytes()).splitlines()]
+ROWS = typed_rows(pd.read_csv(HERE / "rows.csv"))
+
+
+def leaves(value, place=""):
+    if isinstance(value, dict | list):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(item, f"{place}/{key}")
+    else:
+        yield place, value
+
+
+def assert_answers_as_stored(fit, model):
+    stored, found = dict(leaves(model["answers"])), dict(leaves(answers(fit, ROWS, model["index"])))
+    # A later release may add columns to a table, but no rows.
+    assert not [place for place in found.keys() - stored.keys() if "/columns/" not in place]
+    numbers = [place for place, value in stored.items() if isinstance(value, float)]
+    assert_allclose([found[place] for place in numbers], [stored.pop(place) for place in numbers], 1e-8, 1e-11)
+    assert {place: found[place] for place in stored} == stored
+
+
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: model["name"])
+def test_a_released_model_answers_as_it_did(model, tmp_path):
+    (tmp_path / "old.json").write_text(model["saved"], "utf-8")
+    fit = sf.load(tmp_path / "old.json")
+    assert_answers_as_stored(fit, model)
+    assert "Intercept" in str(fit.summary())
+    fit.save(tmp_path / "new.json")
+    assert_answers_as_stored(sf.load(tmp_path / "new.json"), model)
