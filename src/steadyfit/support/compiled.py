@@ -1,18 +1,69 @@
-"""The one decorator for compiled kernels."""
+"""The one decorator for compiled kernels, and their cache on disk."""
 
+import hashlib
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from numba import njit
+import numba
+from numba.core.caching import FunctionCache
+from numba.core.serialize import dumps
 
 # Sums may be reordered, which lets them vectorize; infinities and NaN keep their meaning.
 _FLAGS = {"reassoc", "contract", "nsz"}
+_DIGEST_BYTES = 32
+
+
+class _CheckedFiles:
+    """One file for each signature, used only if its checksum is right.
+
+    Numba's own files have no checksum, and damaged machine code can end the process.
+    """
+
+    def __init__(self, stem: Path, source_stamp: Any) -> None:
+        self._stem, self._source_stamp = stem, source_stamp
+
+    def load(self, key: Any) -> Any:
+        content = self._file(key).read_bytes()
+        digest, payload = content[:_DIGEST_BYTES], content[_DIGEST_BYTES:]
+        return pickle.loads(payload) if digest == self._digest(key, payload) else None
+
+    def save(self, key: Any, compiled: Any) -> None:
+        payload = dumps(compiled)
+        self._file(key).write_bytes(self._digest(key, payload) + payload)
+
+    def _file(self, key: Any) -> Path:
+        return Path(f"{self._stem}.{hashlib.sha256(repr(key).encode()).hexdigest()[:16]}.nbc")
+
+    def _digest(self, key: Any, payload: bytes) -> bytes:
+        """It covers the source and Numba's version too, so an outdated file fails like a damaged one."""
+        return hashlib.sha256(repr((key, self._source_stamp, numba.__version__)).encode() + payload).digest()
+
+
+class _OptionalCache(FunctionCache):
+    """A cache whose failures cost only the time to compile."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        stem = Path(self.cache_path, self._impl.filename_base)
+        self._cache_file: Any = _CheckedFiles(stem, self._impl.locator.get_source_stamp())
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with suppress(OSError):
+            return super().load_overload(sig, target_context)
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)
 
 
 def kernel(function: Callable[..., Any], cache: bool = True) -> Any:
-    """Compile on first use. Numba's cache misses edits to a helper in another file: keep helpers close."""
+    """Compile on first use. The cache misses edits to a helper in another file: keep helpers close."""
     options: dict[str, Any] = {"fastmath": _FLAGS, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
-    try:
-        return njit(function, cache=cache, **options)
-    except RuntimeError:  # Neither the install nor the user's cache folder is writable.
-        return njit(function, **options)
+    compiled: Any = numba.njit(function, **options)
+    if cache:
+        with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
+            compiled._cache = _OptionalCache(function)
+    return compiled
