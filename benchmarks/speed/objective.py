@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import brentq
 from scipy.special import huber
-from skglm_path import HUBER_C, MCP_GAMMA, SCAD_A
-from speed_contest import Answer
 
+from benchmarks.peers.skglm_path import HUBER_C, MCP_GAMMA, SCAD_A
+from benchmarks.speed.contest import Answer
 from steadyfit.support.arrays import Floats
 
 # Each loss and its derivative.

@@ -1,6 +1,6 @@
-# The R peers of speed.py, at their default tolerances. Each returns its answer and its seconds.
+# The R peers of the speed benchmark, at their default tolerances. Each returns its answer and its seconds.
 
-# The rule of `timed` in speed_contest.py, except that slow work needs no warm-up: R compiles nothing.
+# The rule of `timed` in contest.py, except that slow work needs no warm-up: R compiles nothing.
 timed <- function(work, answer) {
   once <- function() {
     set.seed(1)

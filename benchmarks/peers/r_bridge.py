@@ -32,7 +32,7 @@ def thread_environment(threads: int) -> dict[str, str]:
 
 
 def call_r(
-    rscript: str, script: str, function: str, inputs: Mapping[str, ArrayLike], threads: int = 1
+    rscript: str, script: Path, function: str, inputs: Mapping[str, ArrayLike], threads: int = 1
 ) -> dict[str, Floats]:
     """The named arrays that `function` of `script` returns for these named arguments."""
     if shutil.which(rscript) is None:
@@ -40,7 +40,7 @@ def call_r(
     with tempfile.TemporaryDirectory() as folder:
         for name, values in inputs.items():
             _write(Path(folder, f"{name}.in"), np.asarray(values, dtype=float))
-        command = [rscript, str(HERE / "r_bridge.R"), str(HERE / script), function, folder]
+        command = [rscript, str(HERE / "r_bridge.R"), str(script), function, folder]
         finished = subprocess.run(command, env=thread_environment(threads), capture_output=True, text=True)
         if finished.returncode == _MISSING_PACKAGE:
             raise MissingPeer(finished.stderr.strip().splitlines()[-1])

@@ -9,8 +9,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from validation_findings import NOMINAL_COVERAGE, Finding, Target, mean_of, ratio_of, worst_of
-from validation_trials import (
+
+import steadyfit as sf
+from benchmarks.validation.findings import NOMINAL_COVERAGE, Finding, Target, mean_of, ratio_of, worst_of
+from benchmarks.validation.trials import (
     Runner,
     fit_replicate,
     generator,
@@ -19,8 +21,6 @@ from validation_trials import (
     true_slopes,
     with_true_columns,
 )
-
-import steadyfit as sf
 from steadyfit.simulation import SCENARIOS, Replicate
 from steadyfit.simulation.designs import Errors
 from steadyfit.simulation.scenarios import Scenario

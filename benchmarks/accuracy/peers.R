@@ -1,7 +1,7 @@
-# The R peers of accuracy.py. Each takes x (rows x columns x replicates) and y (rows x replicates),
+# The R peers of the accuracy benchmark. Each takes x (rows x columns x replicates) and y (rows x replicates),
 # padded with NaN where a replicate has fewer rows, and returns slopes (replicates x columns).
 #
-# accuracy_peers.py states these settings, and names the cache after that text: change both together.
+# peers.py states these settings, and names the cache after that text: change both together.
 
 each_replicate <- function(x, y, coefficients) {
   slopes <- vapply(seq_len(ncol(y)), function(replicate) {

@@ -5,10 +5,10 @@ from dataclasses import replace
 from functools import partial
 
 import pandas as pd
-from validation_findings import NOMINAL_COVERAGE, Finding, Target, mean_of, worst_of
-from validation_trials import Runner, fit_replicate, generator, share_covered, true_slopes
 
 import steadyfit as sf
+from benchmarks.validation.findings import NOMINAL_COVERAGE, Finding, Target, mean_of, worst_of
+from benchmarks.validation.trials import Runner, fit_replicate, generator, share_covered, true_slopes
 from steadyfit.simulation.designs import Errors
 from steadyfit.simulation.scenarios import Scenario
 

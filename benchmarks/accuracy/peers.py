@@ -1,19 +1,20 @@
-"""The peers of accuracy.py, and a cache of their slopes. None of them can use the correlation."""
+"""The peers of the accuracy benchmark, and a cache of their slopes. None of them can use the correlation."""
 
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from r_bridge import HERE, call_r
 from scipy.special import huber
 from scipy.stats import median_abs_deviation
-from skglm_path import HUBER_C, skglm_path
 
+from benchmarks.peers.r_bridge import call_r
+from benchmarks.peers.skglm_path import HUBER_C, skglm_path
 from steadyfit.simulation import Replicate
 from steadyfit.support.arrays import Floats
 
-CACHE = HERE.parent / "build" / "accuracy"
+HERE = Path(__file__).resolve().parent
+CACHE = HERE.parents[1] / "build" / "accuracy"
 
 # A peer's cache is named after this text, so rewording it runs that peer again.
 PEER_SETTINGS = {
@@ -66,7 +67,7 @@ def _fit_in_r(peer: str, tables: Sequence[Floats], rscript: str) -> Floats:
     padded = np.full((max(map(len, tables)), tables[0].shape[1], len(tables)), np.nan)
     for position, table in enumerate(tables):
         padded[: len(table), :, position] = table
-    return call_r(rscript, "accuracy_peers.R", f"fit_{peer}", {"y": padded[:, 0], "x": padded[:, 1:]})["slopes"]
+    return call_r(rscript, HERE / "peers.R", f"fit_{peer}", {"y": padded[:, 0], "x": padded[:, 1:]})["slopes"]
 
 
 def _fit_skglm(table: Floats) -> Floats:

@@ -14,14 +14,15 @@ from functools import partial
 
 import numba
 import scipy.linalg  # noqa: F401  Its BLAS must be loaded before the threads are limited.
-from markdown_table import markdown_header, markdown_row
-from r_bridge import add_rscript_option
-from speed_contest import Row, Setup
-from speed_fits import classical_gee, default_fit, tuned_gee, varying_fit
-from speed_paths import column_path, group_path
-from speed_scale import million_rows
-from speed_start import command_line
 from threadpoolctl import threadpool_limits
+
+from benchmarks.markdown_table import markdown_header, markdown_row
+from benchmarks.peers.r_bridge import add_rscript_option
+from benchmarks.speed.contest import Row, Setup
+from benchmarks.speed.fits import classical_gee, default_fit, tuned_gee, varying_fit
+from benchmarks.speed.paths import column_path, group_path
+from benchmarks.speed.scale import million_rows
+from benchmarks.speed.start import command_line
 
 Job = Callable[[Setup], list[Row]]
 

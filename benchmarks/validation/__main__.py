@@ -2,12 +2,12 @@
 
 import argparse
 
-from markdown_table import markdown_header, markdown_row
-from validation_default import check_cars, check_clean, check_contaminated, check_honest_rows
-from validation_families import check_families
-from validation_subjects import check_coverage, check_placebo, check_slip
-from validation_trials import COVERAGE_MULTIPLE, Runner
-from validation_varying import check_varying
+from benchmarks.markdown_table import markdown_header, markdown_row
+from benchmarks.validation.default import check_cars, check_clean, check_contaminated, check_honest_rows
+from benchmarks.validation.families import check_families
+from benchmarks.validation.subjects import check_coverage, check_placebo, check_slip
+from benchmarks.validation.trials import COVERAGE_MULTIPLE, Runner
+from benchmarks.validation.varying import check_varying
 
 CHECKS = {
     "varying": check_varying,

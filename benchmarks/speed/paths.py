@@ -3,12 +3,12 @@
 from functools import partial
 
 import numpy as np
-from skglm_path import SCAD_A, skglm_path
-from speed_contest import Answer, Check, Peer, Row, Setup, Timed, contest, no_worse, timed, timed_in_r
-from speed_data import BASIS_SIZE, independent_rows, orthonormal_spline_groups, standardized, varying_slopes
-from speed_objective import Problem
 
 import steadyfit as sf
+from benchmarks.peers.skglm_path import SCAD_A, skglm_path
+from benchmarks.speed.contest import Answer, Check, Peer, Row, Setup, Timed, contest, no_worse, timed, timed_in_r
+from benchmarks.speed.data import BASIS_SIZE, independent_rows, orthonormal_spline_groups, standardized, varying_slopes
+from benchmarks.speed.objective import Problem
 from steadyfit.support.arrays import Floats
 
 TOL = 1e-6

@@ -3,12 +3,13 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from statistics import median
 from typing import Any
 
 import numpy as np
-from r_bridge import MissingPeer, call_r
 
+from benchmarks.peers.r_bridge import MissingPeer, call_r
 from steadyfit.support.arrays import Floats
 
 Answer = Mapping[str, Floats]
@@ -57,7 +58,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 def timed_in_r(setup: Setup, peer: str, **inputs: Any) -> Timed:
     """R times itself, so that starting it and loading the data do not count."""
     rscript = setup.rscript_grpreg if peer == "grpreg" else setup.rscript
-    answer = call_r(rscript, "speed_peers.R", f"time_{peer}", inputs, setup.threads)
+    answer = call_r(rscript, Path(__file__).with_name("peers.R"), f"time_{peer}", inputs, setup.threads)
     return answer.pop("seconds").item(), answer
 
 

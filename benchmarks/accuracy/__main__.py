@@ -11,10 +11,10 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from accuracy_peers import PEER_SETTINGS, applies, peer_slopes
-from markdown_table import markdown_header, markdown_row
-from r_bridge import MissingPeer, add_rscript_option
 
+from benchmarks.accuracy.peers import PEER_SETTINGS, applies, peer_slopes
+from benchmarks.markdown_table import markdown_header, markdown_row
+from benchmarks.peers.r_bridge import MissingPeer, add_rscript_option
 from steadyfit.simulation import METHODS, SCENARIOS, Replicate
 from steadyfit.simulation.designs import Errors
 from steadyfit.simulation.measures import Outcome, judge, summarize

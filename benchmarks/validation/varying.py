@@ -9,10 +9,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from validation_findings import Finding, Target, mean_of
-from validation_trials import Runner, generator
 
 import steadyfit as sf
+from benchmarks.validation.findings import Finding, Target, mean_of
+from benchmarks.validation.trials import Runner, generator
 from steadyfit.simulation.contaminations import Contamination, ShiftedCovariates, ShiftedResponses
 from steadyfit.simulation.designs import NormalCovariates
 

@@ -8,11 +8,10 @@ import time
 from pathlib import Path
 from statistics import median
 
-from r_bridge import thread_environment
-from speed_contest import Row, Setup, verdict
-from speed_data import repeated_visits
-
 import steadyfit as sf
+from benchmarks.peers.r_bridge import thread_environment
+from benchmarks.speed.contest import Row, Setup, verdict
+from benchmarks.speed.data import repeated_visits
 
 SUBJECTS, VISITS, COLUMNS = 200_000, 5, 50
 # Linux keeps an exact peak there. getrusage's would include the parent's memory at the fork.
@@ -48,7 +47,7 @@ def million_rows(setup: Setup) -> list[Row]:
 
 
 def _in_subprocess(setup: Setup, subjects: int, repeats: int) -> dict[str, float]:
-    command = [sys.executable, __file__, str(subjects), str(repeats)]
+    command = [sys.executable, "-m", __name__, str(subjects), str(repeats)]
     return json.loads(subprocess.check_output(command, env=thread_environment(setup.threads)))
 
 

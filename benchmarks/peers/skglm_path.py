@@ -3,8 +3,8 @@
 import warnings
 
 import numpy as np
-from r_bridge import MissingPeer
 
+from benchmarks.peers.r_bridge import MissingPeer
 from steadyfit.support.arrays import Floats
 
 HUBER_C = 1.345

@@ -10,10 +10,10 @@ from functools import partial
 
 import numpy as np
 from scipy import special, stats
-from validation_default import DEPENDENCE
-from validation_findings import NOMINAL_COVERAGE, Finding, Target, mean_of, ratio_of
-from validation_trials import Runner, fit_replicate, share_covered, slope_error, true_slopes
 
+from benchmarks.validation.default import DEPENDENCE
+from benchmarks.validation.findings import NOMINAL_COVERAGE, Finding, Target, mean_of, ratio_of
+from benchmarks.validation.trials import Runner, fit_replicate, share_covered, slope_error, true_slopes
 from steadyfit.simulation import Replicate
 from steadyfit.simulation.contaminations import ShiftedCovariates
 from steadyfit.simulation.scenarios import Scenario

@@ -8,10 +8,9 @@ import time
 from functools import partial
 from pathlib import Path
 
-from r_bridge import thread_environment
-from speed_contest import Row, Setup, timed, verdict
-
 import steadyfit
+from benchmarks.peers.r_bridge import thread_environment
+from benchmarks.speed.contest import Row, Setup, timed, verdict
 
 COMMAND = [
     str(Path(sysconfig.get_path("scripts"), "steadyfit")),

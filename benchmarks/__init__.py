@@ -1,0 +1,1 @@
+"""Long measurements. Each room runs from the top of the checkout, as in `python -m benchmarks.speed`."""

@@ -1,0 +1,1 @@
+"""Model error and selection beside the peers."""

@@ -1,0 +1,1 @@
+"""Calls to R and skglm that several benchmarks share."""

@@ -1,0 +1,1 @@
+"""Times beside the peers, at equal accuracy."""
