@@ -1,0 +1,104 @@
+"""A use of every public member of `Fit`. Each returns whether the answer is consistent with the others."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from io import BytesIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+import steadyfit as sf
+
+PLOTS = ["curves", "estimates", "path", "tuning", "weights", "subjects", "outliers", "fitted"]
+SLOW = {"plot", "report", "bootstrap"}
+
+
+class Fitted(NamedTuple):
+    fit: sf.Fit
+    data: pd.DataFrame
+    options: dict[str, Any]
+    folder: Path
+
+
+def public_members() -> set[str]:
+    return {name for name in [*dir(sf.Fit), *getattr(sf.Fit, "__annotations__", ())] if not name.startswith("_")}
+
+
+def _ordered(frame: pd.DataFrame) -> bool:
+    return not ((frame["ci_low"] > frame["estimate"]) | (frame["estimate"] > frame["ci_high"])).any()
+
+
+def _predict(f: Fitted) -> bool:
+    of_centre = f.options.get("family", "gaussian") == "gaussian" and f.options.get("loss") != "quantile:0.8"
+    intervals = ["confidence", "prediction"] if of_centre else ["confidence"]
+    limits = all(_ordered(f.fit.predict(f.data, interval=interval)) for interval in intervals)
+    return limits and np.isfinite(f.fit.predict(f.data, scale="link")).all()
+
+
+def _diagnostics(f: Fitted) -> bool:
+    return np.allclose(f.fit.diagnostics()["fitted"], f.fit.predict(f.data), rtol=1e-6, atol=1e-6)
+
+
+def _tests(f: Fitted) -> bool:
+    return f.fit.tests()["p_zero"].dropna().between(0, 1).all()
+
+
+def _save(f: Fitted) -> bool:
+    f.fit.save(f.folder / "model.json")
+    return np.array_equal(sf.load(f.folder / "model.json").predict(f.data), f.fit.predict(f.data))
+
+
+def _plot(f: Fitted) -> bool:
+    drawn = BytesIO()
+    f.fit.plot().savefig(drawn, format="png", dpi=30)
+    for kind in PLOTS:
+        with suppress(sf.InputError):  # Not every kind applies to every fit.
+            f.fit.plot(kind)
+    return drawn.tell() > 0
+
+
+def _report(f: Fitted) -> bool:
+    f.fit.report(f.folder / "report.html")
+    return "Intercept" in (f.folder / "report.html").read_text("utf-8")
+
+
+def _summary(f: Fitted) -> bool:
+    summary = f.fit.summary()
+    return all(
+        "Intercept" in text for text in (str(summary), summary.to_markdown(), summary.to_latex(), summary.to_html())
+    )
+
+
+USES: dict[str, Callable[[Fitted], Any]] = {
+    "bootstrap": lambda f: np.allclose(f.fit.bootstrap(2, progress=False).structure.sum(axis=1), 1),
+    "coef": lambda f: np.isfinite(f.fit.coef).all(),
+    "converged": lambda f: f.fit.converged or f.fit.warnings,
+    "curves": lambda f: "index" not in f.options or _ordered(f.fit.curves()),
+    "description": lambda f: f.fit.description.n_obs == len(f.data),
+    "diagnostics": _diagnostics,
+    "dispersion": lambda f: np.isclose(f.fit.dispersion, f.fit.scale**2),
+    "encoding": lambda f: f.fit.encoding.formula.startswith("y ~"),
+    "evaluate": lambda f: np.isclose(f.fit.evaluate(f.data)["mae"], (f.data["y"] - f.fit.predict(f.data)).abs().mean()),
+    "has_rows": lambda f: f.fit.has_rows,
+    "influence": lambda f: (
+        len(f.fit.influence()) == (f.data["id"].nunique() if "subject" in f.options else len(f.data))
+    ),
+    "kkt": lambda f: f.fit.kkt <= 1e-6 or not f.fit.converged,
+    "lam": lambda f: f.fit.lam >= 0,
+    "n_obs": lambda f: f.fit.n_obs == len(f.data),
+    "path": lambda f: f.fit.path.lambdas[f.fit.path.chosen] == f.fit.lam,
+    "plot": _plot,
+    "predict": _predict,
+    "report": _report,
+    "rho": lambda f: "subject" not in f.options or f.fit.rho is None or (np.abs(f.fit.rho) <= 1 + 1e-12).all(),
+    "save": _save,
+    "scale": lambda f: 0 < f.fit.scale < np.inf,
+    "selected": lambda f: all(f.fit.structure[term] != "zero" for term in f.fit.selected),
+    "structure": lambda f: set(f.fit.structure.values()) <= {"zero", "constant", "varying"},
+    "summary": _summary,
+    "table": lambda f: _ordered(f.fit.table()) and _ordered(f.fit.table(covariance="sandwich")),
+    "tests": _tests,
+    "warnings": lambda f: all(isinstance(message, str) for message in f.fit.warnings),
+}
