@@ -10,7 +10,7 @@ from steadyfit.data.encoding import Encoding
 from steadyfit.data.formulas.formula import ExpandedFormula, expand, parse
 from steadyfit.data.matrices.axis import Axis
 from steadyfit.data.matrices.evaluation import Learned, Rows
-from steadyfit.data.matrices.factors import learn_levels
+from steadyfit.data.matrices.factors import learn_codes, learn_levels
 from steadyfit.data.matrices.filling import fill_matrix
 from steadyfit.data.matrices.layout import lay_out, measured_columns
 from steadyfit.data.response import RESPONSE_KINDS, learn_labels, response_values
@@ -62,13 +62,13 @@ def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric",
         require_numbers(table, "offset", roles.offset, positions)
 
     visits = order_visits(table, roles, positions)
-    learned = Learned(kinds)
+    learned = Learned(kinds, codes=learn_codes(table, kinds))
     rows = Rows(table, visits.positions, learned, training=True)
     labels = learn_labels(model.response, rows) if response == "binary" else None
     y = response_values(model.response, response, labels, rows)
     axis = None if roles.index is None else Axis.learn(roles.index, rows)
     notes = learn_levels(model, rows, set(named))
-    layout = lay_out(model, learned.levels, len(rows))
+    layout = lay_out(model, learned, len(rows))
     x = np.empty((len(rows), len(layout.column_names)), order="F")
     fill_matrix(layout, rows, x)
 
@@ -101,6 +101,7 @@ def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric",
 
 def _model_for(text: str, table: Table, roles: Roles) -> ExpandedFormula:
     formula = parse(text)
+    formula.require_intercept()
     # Also the columns that are only subtracted: a misspelt one would leave the real one in the model.
     table.require([*formula.columns, *roles.columns])
     if formula.response.columns in [(name,) for name in (roles.index, roles.offset, *roles.subject)]:

@@ -7,7 +7,7 @@ from steadyfit.data.formulas.formula import ExpandedFormula, expand
 from steadyfit.data.formulas.nodes import Level, Transformed, walk
 from steadyfit.data.matrices.axis import Axis
 from steadyfit.data.matrices.evaluation import Learned
-from steadyfit.data.matrices.factors import is_categorical
+from steadyfit.data.matrices.factors import is_categorical, is_flag
 from steadyfit.data.matrices.layout import MatrixPlan, lay_out
 from steadyfit.data.response import RESPONSE_KINDS
 from steadyfit.data.roles import Roles
@@ -28,8 +28,19 @@ def restore(saved: Any) -> Fields:
         raise InputError(f"The saved model is damaged: {error}") from None
 
 
+def upgrade_format_1(saved: dict[str, Any]) -> dict[str, Any]:
+    """Today's form of a format-1 encoding, which gives the same columns as it did.
+
+    In format 1, true and false were one 0/1 column in every interaction, the codes of labelled variables were
+    unknown, and float32 columns were widened before any comparison.
+    """
+    return {**saved, "flags": [], "codes": {}, "stored_precision": False}
+
+
 def _restore(saved: Any) -> Fields:
     _check(isinstance(saved, dict), "encoding")
+    if saved.keys().isdisjoint(upgrade_format_1({})):
+        saved = upgrade_format_1(saved)
     model = expand(saved["formula"], _items(saved["dot_columns"], (str,), "columns"))
     roles = Roles(*(saved["roles"][role] for role in ("index", "subject", "time", "weights", "offset")))
     response = saved["response"]
@@ -40,7 +51,7 @@ def _restore(saved: Any) -> Fields:
         labels = non_event, event
 
     learned = _learned(saved, model, roles)
-    layout = lay_out(model, learned.levels, n_rows=1)
+    layout = lay_out(model, learned, n_rows=1)
     _check(list(layout.column_names) == saved["column_names"], "list of coefficients")
     axis = None if roles.index is None else _axis(saved, roles.index, learned.kinds[roles.index])
     return roles, labels, response, model, learned, layout, axis
@@ -49,8 +60,15 @@ def _restore(saved: Any) -> Fields:
 def _learned(saved: Any, model: ExpandedFormula, roles: Roles) -> Learned:
     """Exactly the entries that the formula needs, so that nothing can be learned anew from later rows."""
     names = (*model.response.columns, *model.predictor_columns, *roles.columns)
-    learned = Learned({name: saved["kinds"][name] for name in names})
+    _check(isinstance(saved["stored_precision"], bool), "precision")
+    learned = Learned({name: saved["kinds"][name] for name in names}, stored_precision=saved["stored_precision"])
     _check(all(kind in KINDS for kind in learned.kinds.values()), "list of column types")
+    learned.flags.update(_items(saved["flags"], (str,), "list of flags"))
+    _check(learned.flags <= {f.key for f in model.factors if is_flag(f, learned.kinds)}, "list of flags")
+    for name, codes in saved["codes"].items():
+        _check(learned.kinds.get(name) == "level", "list of codes")
+        numbers = _items(list(codes.values()), (int, float), "list of codes")
+        learned.codes[name] = dict(zip(codes, map(float, numbers), strict=True))
     for factor in model.factors:
         if is_categorical(factor, learned.kinds):
             learned.levels[factor.key] = _levels(saved["levels"][factor.key])

@@ -3,6 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -144,21 +145,32 @@ def _literal(tree: ast.expr) -> Any:
     raise InputError(f"An option must be a number, quoted text, True, False or a list, not {ast.unparse(tree)}.")
 
 
+@dataclass(frozen=True)
+class _Contrasts:
+    reference: Level | None = None
+    sums_to_zero: bool = False
+
+
 def _coding_option(tree: ast.expr) -> Any:
-    """`Treatment(level)` is read as a one-item list, which no literal gives."""
     match tree:
         case ast.Name(id="Treatment" | "`contr.treatment`"):
-            return [None]
+            return _Contrasts()
+        case ast.Name(id="Sum" | "`contr.sum`") | ast.Call(ast.Name(id="Sum" | "contr.sum"), [], []):
+            return _Contrasts(sums_to_zero=True)
         case ast.Call(ast.Name(id="Treatment" | "contr.treatment"), arguments, options):
             values = [*arguments, *(option.value for option in options)]
             if len(values) <= 1 and all(option.arg in ("reference", "base") for option in options):
-                return [_literal(values[0]) if values else None]
+                return _Contrasts(_literal(values[0]) if values else None)
         case ast.List() | ast.Tuple():
             return _literal(tree)
-    raise InputError("Only treatment coding is available: write C(column, Treatment('reference level')).")
+    raise InputError(
+        "Only treatment coding and sum coding are available: "
+        "write C(column, Treatment('reference level')) or C(column, Sum)."
+    )
 
 
-def _coding(contrasts: Any = None, *, levels: Any = None) -> tuple[Level | None, tuple[Level, ...] | None]:
-    if not isinstance(contrasts, list | None) or not isinstance(levels, tuple | None):
+def _coding(contrasts: Any = None, *, levels: Any = None) -> tuple[Level | None, tuple[Level, ...] | None, bool]:
+    if not isinstance(contrasts, _Contrasts | None) or not isinstance(levels, tuple | None):
         raise InputError("Write C(column, Treatment('reference level')) or C(column, levels=['a', 'b']).")
-    return contrasts[0] if contrasts else None, levels
+    contrasts = contrasts or _Contrasts()
+    return contrasts.reference, levels, contrasts.sums_to_zero

@@ -29,6 +29,24 @@ class Formula:
     def has_dot(self) -> bool:
         return any("." in summand.parts for summand in self.summands)
 
+    def require_intercept(self) -> None:
+        """As in R, the last 1 decides, and a minus sign reaches into the brackets after it."""
+        kept = True
+        for summand in self.summands:
+            enclosing, added, previous = [summand.added], summand.added, None
+            for part in summand.parts:
+                if part == "(":
+                    enclosing.append(added)
+                elif part == ")":
+                    added = enclosing.pop()
+                elif part in ("+", "-"):
+                    added = (added if previous in ("+", "-") else enclosing[-1]) == (part == "+")
+                elif part == "1" and previous not in ("**", "^"):
+                    kept = added
+                previous = part
+        if not kept:
+            raise InputError(f"{_NO_INTERCEPT} To subtract 1 from a column, write I(x - 1).")
+
 
 @dataclass(frozen=True)
 class ExpandedFormula:

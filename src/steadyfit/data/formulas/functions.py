@@ -1,6 +1,7 @@
 """The allow-list: every operator and elementwise function that a formula may use inside a call."""
 
 import ast
+from functools import cache
 
 import numpy as np
 
@@ -50,5 +51,11 @@ ADVICE = {
 }
 
 
+def jumps(function: np.ufunc) -> bool:
+    """Whether the last digit of an argument can change the result by a whole step."""
+    return gives_flags(function) or function in (np.floor, np.ceil, np.sign, np.floor_divide, np.remainder)
+
+
+@cache
 def gives_flags(function: np.ufunc) -> bool:
     return all(signature.endswith("?") for signature in function.types if "O" not in signature)

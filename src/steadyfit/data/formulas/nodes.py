@@ -41,6 +41,7 @@ class Categorical:
     argument: "Node"
     reference: Level | None = None
     order: tuple[Level, ...] | None = None
+    sums_to_zero: bool = False  # Sum coding in place of treatment coding.
 
 
 Node = float | Variable | Elementwise | Transformed | HasLevel | Categorical

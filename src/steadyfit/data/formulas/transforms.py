@@ -88,23 +88,33 @@ class Polynomial(Transform):
         return 0 if self.raw else 2 * self.degree + 1
 
     def learn(self, x: Floats) -> Parameters:
-        from formulaic.transforms import poly
-
         if self.raw:
             return ()
         if (n_distinct := len(np.unique(x))) <= self.degree:
             raise InputError(f"The degree must be below the number of distinct values, {n_distinct}.")
-        state: dict[str, Any] = {}
-        poly(x, self.degree, _state=state)
-        shifts = [float(state["alpha"][power]) for power in range(self.degree)]
-        return (*shifts, *(float(state["norms2"][power]) for power in range(self.degree + 1)))
+        shifts: list[float] = []
+        norms, columns = [float(len(x))], [np.ones(len(x))]
+        for _ in range(self.degree):
+            shifts.append(float(np.sum(x * columns[-1] ** 2) / norms[-1]))
+            columns.append(_next_polynomial(x, columns, shifts, norms))
+            norms.append(np.sum(columns[-1] ** 2))
+        return (*shifts, *map(float, norms))
 
     def apply(self, x: Floats, parameters: Parameters) -> Floats:
-        from formulaic.transforms import poly
-
+        if self.raw:
+            return np.column_stack([np.power(x, power + 1) for power in range(self.degree)])
         shifts, norms = np.split(np.array(parameters), [self.degree])
-        state = {"alpha": dict(enumerate(shifts)), "norms2": dict(enumerate(norms))}
-        return np.asarray(poly(x, self.degree, raw=self.raw, _state=state))
+        columns = [np.ones(len(x))]
+        for _ in range(self.degree):
+            columns.append(_next_polynomial(x, columns, shifts, norms))
+        return np.column_stack(columns[1:]) / np.sqrt(norms[1:])
+
+
+def _next_polynomial(x: Floats, lower: list[Floats], shifts: Any, squared_norms: Any) -> Floats:
+    """The three-term recurrence of orthogonal polynomials."""
+    last = len(lower) - 1
+    raised = (x - shifts[last]) * lower[last]
+    return raised - squared_norms[last] / squared_norms[last - 1] * lower[last - 1] if last else raised
 
 
 @dataclass(frozen=True)

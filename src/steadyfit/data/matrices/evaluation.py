@@ -5,7 +5,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from steadyfit.data.formulas.functions import jumps
 from steadyfit.data.formulas.nodes import (
     Categorical,
     Elementwise,
@@ -18,7 +20,7 @@ from steadyfit.data.formulas.nodes import (
 )
 from steadyfit.data.formulas.transforms import Parameters
 from steadyfit.data.tables.columns import KINDS, Column, read_levels
-from steadyfit.data.tables.levels import levels_in_use, match_levels, unknown_level
+from steadyfit.data.tables.levels import levels_in_use, match_levels, unknown_level, with_labels
 from steadyfit.data.tables.table import Table
 from steadyfit.data.tables.text import not_numbers
 from steadyfit.errors import InputError, suggest
@@ -32,6 +34,9 @@ class Learned:
     kinds: dict[str, str]  # By column.
     levels: dict[str, tuple[Level, ...]] = field(default_factory=dict)  # By categorical factor's key.
     parameters: dict[str, Parameters] = field(default_factory=dict)  # By transform's key.
+    flags: set[str] = field(default_factory=set)  # Keys of the true-or-false factors coded as two levels.
+    codes: dict[str, dict[str, float]] = field(default_factory=dict)  # By labelled column, then by label.
+    stored_precision: bool = True  # Whether comparisons and levels are computed in a column's own float type.
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +56,8 @@ class Rows:
 
     def numbers(self, name: str, need: str = "The model needs numbers there.") -> Floats:
         """A fresh array of a column's numbers or days."""
-        column = self.table.column(name)
-        expected = self.learned.kinds[name]
+        column = self.table.column(name).as_numbers()
+        expected = "number" if name in self.learned.codes else self.learned.kinds[name]
         if column.kind == "level" and expected in ("number", "bool", "level"):
             raise not_numbers(column, self.positions, need)
         if column.kind != expected and {column.kind, expected} != {"number", "bool"}:
@@ -72,7 +77,7 @@ class Rows:
         node = factor.node.argument if isinstance(factor.node, Categorical) else factor.node
         if isinstance(node, Variable):
             return self._column_levels(node.name)
-        return read_levels(factor.name, self._evaluate(node, factor.name))
+        return read_levels(factor.name, self._evaluate(node, factor.name, as_stored=True))
 
     def codes(self, column: Column, levels: Sequence[Level]) -> Ints:
         """The position in `levels` of each value that `categories` gave."""
@@ -93,18 +98,27 @@ class Rows:
 
     def _column_levels(self, name: str) -> Column:
         column = self.table.levels(name)
+        if name in self.learned.codes:
+            column = with_labels(column, self.learned.codes[name])
+        elif column.codes is not None and self.learned.kinds[name] == "number":
+            column = replace(column, levels=pd.Index(column.codes), codes=None)
         return replace(column, values=column.values[self.positions])
 
-    def _evaluate(self, node: Node, term: str) -> Any:
+    def _evaluate(self, node: Node, term: str, as_stored: bool = False) -> Any:
+        """`as_stored` keeps float32 columns narrow, as pandas does, so that their 0.2 is not above 0.2."""
         with np.errstate(all="ignore"):
             match node:
                 case Variable(name):
-                    return self.numbers(name, f"{term} needs numbers.")
+                    numbers = self.numbers(name, f"{term} needs numbers.")
+                    narrow = as_stored and self.learned.stored_precision
+                    return numbers.astype(self.table.precision(name), copy=False) if narrow else numbers
                 case HasLevel(Variable(name), level):
                     return self._has_level(name, level)
                 case Elementwise(function, arguments):
-                    # As floats, since True + True would otherwise be True.
-                    result = function(*(np.asarray(self._evaluate(a, term), float) for a in arguments))
+                    values = [self._evaluate(a, term, as_stored or jumps(function)) for a in arguments]
+                    result = function(*map(_operand, values))
+                    if not as_stored and result.dtype.kind == "f":
+                        result = result.astype(float, copy=False)
                 case Transformed():
                     result = self._transform(node, np.asarray(self._evaluate(node.argument, term), float))
                 case _:
@@ -130,3 +144,10 @@ class Rows:
             return node.transform.apply(x, self.learned.parameters[node.key])
         except InputError as error:
             raise InputError(f"Cannot compute {node.key}. {error}") from None
+
+
+def _operand(value: Any) -> Any:
+    """Flags as floats, since True + True would be True, and constants as Python's, which adapt to float32."""
+    if np.ndim(value) == 0:
+        return float(value)
+    return value.astype(float) if value.dtype == bool else value

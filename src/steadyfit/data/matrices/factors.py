@@ -3,9 +3,11 @@
 from collections.abc import Collection
 
 from steadyfit.data.formulas.formula import ExpandedFormula
-from steadyfit.data.formulas.nodes import Categorical, Factor, Level, Variable
+from steadyfit.data.formulas.functions import gives_flags
+from steadyfit.data.formulas.nodes import Categorical, Elementwise, Factor, HasLevel, Level, Variable
 from steadyfit.data.matrices.evaluation import Rows
 from steadyfit.data.tables.levels import levels_in_use
+from steadyfit.data.tables.table import Table
 from steadyfit.data.tables.text import screen_predictor
 from steadyfit.errors import InputError, suggest
 
@@ -13,6 +15,24 @@ from steadyfit.errors import InputError, suggest
 def is_categorical(factor: Factor, kinds: dict[str, str]) -> bool:
     node = factor.node
     return kinds[node.name] == "level" if isinstance(node, Variable) else isinstance(node, Categorical)
+
+
+def is_flag(factor: Factor, kinds: dict[str, str]) -> bool:
+    """Whether the factor's values are true and false."""
+    node = factor.node
+    if isinstance(node, Variable):
+        return kinds[node.name] == "bool"
+    return isinstance(node, HasLevel) or (isinstance(node, Elementwise) and gives_flags(node.function))
+
+
+def learn_codes(table: Table, kinds: dict[str, str]) -> dict[str, dict[str, float]]:
+    """The code of each label, for the columns that are labelled variables."""
+    columns = [table.column(name) for name, kind in kinds.items() if kind == "level"]
+    return {
+        column.name: dict(zip(map(str, column.levels), column.codes.tolist(), strict=True))
+        for column in columns
+        if column.codes is not None
+    }
 
 
 def learn_levels(model: ExpandedFormula, rows: Rows, named: Collection[str]) -> list[str]:
@@ -24,6 +44,8 @@ def learn_levels(model: ExpandedFormula, rows: Rows, named: Collection[str]) -> 
                 name = factor.node.name
                 notes += screen_predictor(rows.table.column(name), rows.positions, name in named)
             rows.learned.levels[factor.key] = ordered_levels(factor, rows)
+        elif is_flag(factor, rows.learned.kinds):
+            rows.learned.flags.add(factor.key)
     return notes
 
 

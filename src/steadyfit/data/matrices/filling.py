@@ -27,6 +27,10 @@ def _part_values(part: Part, rows: Rows, evaluated: dict[str, Floats]) -> Floats
     if factor.key not in evaluated:
         evaluated[factor.key] = rows.values(factor) if levels is None else rows.codes(rows.categories(factor), levels)
     values = evaluated[factor.key]
+    if part.negated is not None:
+        return (values == part.position).astype(float) - (values == part.negated)
     if levels is not None:
         return values == part.position
+    if factor.key in rows.learned.flags:
+        return 1 - values if part.position == 0 else values
     return values if part.position is None else values[:, part.position]

@@ -2,7 +2,6 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import NamedTuple
@@ -10,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.data.formulas.formula import ExpandedFormula
-from steadyfit.data.formulas.functions import gives_flags
-from steadyfit.data.formulas.nodes import Elementwise, Factor, HasLevel, Level, Transformed, Variable
+from steadyfit.data.formulas.nodes import Categorical, Factor, Transformed, Variable
 from steadyfit.data.matrices.contrasts import pieces_of
 from steadyfit.data.matrices.evaluation import Learned
-from steadyfit.data.matrices.factors import reference_position
+from steadyfit.data.matrices.factors import is_flag, reference_position
 from steadyfit.data.sample import Term
 from steadyfit.errors import InputError
 from steadyfit.support.arrays import Flags
@@ -32,6 +30,7 @@ class Part(NamedTuple):
     name: str
     factor: Factor
     position: int | None  # A level's code or a basis function's number. None for a plain variable.
+    negated: int | None = None  # The level that counts as -1 in sum coding.
 
 
 @dataclass(frozen=True)
@@ -41,16 +40,17 @@ class MatrixPlan:
     terms: tuple[Term, ...]
 
 
-def lay_out(model: ExpandedFormula, levels: Mapping[str, tuple[Level, ...]], n_rows: int) -> MatrixPlan:
+def lay_out(model: ExpandedFormula, learned: Learned, n_rows: int) -> MatrixPlan:
+    categorical = learned.flags.union(learned.levels)
     spanned: set[frozenset[str]] = set()
     blocks: list[list[list[list[Part]]]] = []  # By term, piece and factor.
     for term in model.products:
         if len(term) == 1:
             spanned.add(frozenset([term[0].key]))
-            blocks.append([[_parts(term[0], True, levels)]])
+            blocks.append([[_parts(term[0], True, learned)]])
         else:
-            pieces = pieces_of(term, levels, spanned)
-            blocks.append([[_parts(factor, reduced, levels) for factor, reduced in p] for p in pieces])
+            pieces = pieces_of(term, categorical, spanned)
+            blocks.append([[_parts(factor, reduced, learned) for factor, reduced in p] for p in pieces])
     require_matrix_memory(n_rows, sum(math.prod(map(len, piece)) for block in blocks for piece in block))
 
     recipes: list[tuple[Part, ...]] = []
@@ -82,23 +82,29 @@ def measured_columns(model: ExpandedFormula, layout: MatrixPlan, learned: Learne
         name, node = factor.columns[0], factor.node
         if others or len(factor.columns) > 1 or learned.kinds[name] in ("bool", "level"):
             continue
-        is_flag = isinstance(node, HasLevel) or (isinstance(node, Elementwise) and gives_flags(node.function))
-        if not is_flag and factor.key not in learned.levels and (isinstance(node, Variable) or name not in chosen):
+        if is_flag(factor, learned.kinds) or factor.key in learned.levels:
+            continue
+        if isinstance(node, Variable) or name not in chosen:
             chosen[name] = term.columns[0]
     measured = np.zeros(len(layout.column_names), dtype=bool)
     measured[list(chosen.values())] = True
     return measured
 
 
-def _parts(factor: Factor, reduced: bool, levels: Mapping[str, tuple[Level, ...]]) -> list[Part]:
-    if (own := levels.get(factor.key)) is None:
+def _parts(factor: Factor, reduced: bool, learned: Learned) -> list[Part]:
+    if factor.key in learned.flags and not reduced:
+        return [Part(f"{factor.name}[{level}]", factor, int(level)) for level in (False, True)]
+    if (own := learned.levels.get(factor.key)) is None:
         if isinstance(factor.node, Transformed) and (suffixes := factor.node.transform.suffixes) != ("",):
             return [Part(factor.name + suffix, factor, number) for number, suffix in enumerate(suffixes)]
         return [Part(factor.name, factor, None)]
     reference = reference_position(factor, own)
     if not reduced:
         return [Part(f"{factor.name}[{level}]", factor, code) for code, level in enumerate(own)]
-    dummies = [Part(f"{factor.name}[T.{v}]", factor, code) for code, v in enumerate(own) if code != reference]
+    if isinstance(factor.node, Categorical) and factor.node.sums_to_zero:
+        dummies = [Part(f"{factor.name}[S.{v}]", factor, code, len(own) - 1) for code, v in enumerate(own[:-1])]
+    else:
+        dummies = [Part(f"{factor.name}[T.{v}]", factor, code) for code, v in enumerate(own) if code != reference]
     # No row has code -1. The zero column keeps a one-level factor visible, to be reported as constant.
     return dummies or [Part(factor.name, factor, -1)]
 

@@ -10,6 +10,7 @@ import pandas as pd
 
 from steadyfit.data.formulas.nodes import Level
 from steadyfit.data.tables.dates import to_days, zone_name
+from steadyfit.data.tables.rounding import as_printed, precision_of
 from steadyfit.errors import InputError
 from steadyfit.support.arrays import Floats
 
@@ -33,6 +34,14 @@ class Column:
     zone: str | None = None
     declared: bool = False  # The user chose a categorical type, so the values are meant as levels.
     ordered: bool = False
+    codes: Floats | None = None  # The number behind each level of a labelled Stata or SPSS variable.
+
+    def as_numbers(self) -> "Column":
+        """A labelled variable as its codes, and any other column as it is."""
+        if self.codes is None:
+            return self
+        positions = np.nan_to_num(self.values, nan=-1).astype(np.intp)
+        return Column(self.name, "number", np.append(self.codes, np.nan)[positions])
 
 
 def read_column(name: str, array: Any) -> Column:
@@ -49,18 +58,33 @@ def read_levels(name: str, array: Any) -> Column:
     """The distinct values as levels. They never pass through floats, which would merge long ids."""
     if isinstance(array, pd.Categorical):
         codes = np.where(array.codes < 0, np.nan, array.codes.astype(float))
-        return Column(name, "level", codes, array.categories, declared=True, ordered=bool(array.ordered))
+        levels, ordered = array.categories, bool(array.ordered)
+        return Column(name, "level", codes, _printed(levels), declared=True, ordered=ordered, codes=_codes(levels))
     if array.dtype == np.float16:
-        array = array.astype(float)
+        array = as_printed(array, array.dtype)
     codes, levels = pd.factorize(array, sort=True)
-    return Column(name, "level", np.where(codes < 0, np.nan, codes), pd.Index(levels, tupleize_cols=False))
+    return Column(name, "level", np.where(codes < 0, np.nan, codes), _printed(pd.Index(levels, tupleize_cols=False)))
+
+
+def _printed(levels: pd.Index) -> pd.Index:
+    precision = precision_of(levels)
+    return levels if precision.itemsize == 8 else pd.Index(as_printed(levels, precision))
+
+
+def _codes(levels: pd.Index) -> Floats | None:
+    """`read_table` gives each label of a labelled variable its code as an attribute."""
+    if levels.dtype != object or not len(levels):
+        return None
+    codes = [getattr(level, "code", None) for level in levels]
+    return np.array(codes) if all(isinstance(code, float) for code in codes) else None
 
 
 def plain(value: Any) -> Level:
     """A level as a value that JSON can hold."""
     if isinstance(value, bool | np.bool_):
         return bool(value)
-    if isinstance(value, Integral):
+    # As floats, long ids that are held as decimals would merge.
+    if isinstance(value, Integral) or (isinstance(value, Decimal) and value.is_finite() and abs(value) >= 2**53):
         return int(value)
     if isinstance(value, Real | Decimal) and np.isfinite(float(value)):
         return float(value)

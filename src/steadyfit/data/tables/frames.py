@@ -21,6 +21,8 @@ class PandasFrame:
         label = self._labels[position]
         # A label is found in half the time of a position, but only text is sure to mean one column.
         series = self._frame[label] if isinstance(label, str) else self._frame.iloc[:, position]
+        if isinstance(series.dtype, pd.ArrowDtype) and _is_ordered(series.dtype.pyarrow_dtype):
+            return _ordered_categories(series.array.__arrow_array__())
         return series.values if isinstance(series.dtype, np.dtype) else series.array
 
     def number_block(self, positions: list[int]) -> tuple[list[int], Floats]:
@@ -50,6 +52,8 @@ class NarwhalsFrame:
                 return series.to_numpy()
             instants = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
             return pd.DatetimeIndex(instants, tz="UTC").tz_convert(dtype.time_zone).array
+        if series.implementation.is_pyarrow() and _is_ordered(series.to_native().type):
+            return _ordered_categories(series.to_native())
         if dtype in (nw.Enum, nw.Categorical):
             ordered = dtype == nw.Enum
             order = list(dtype.categories) if ordered else None
@@ -69,6 +73,14 @@ class NarwhalsFrame:
         types = self._frame.schema.dtypes()
         numeric = [p for p in positions if types[p] in (nw.Float64, nw.Int64)]
         return numeric, self._frame[:, numeric].to_numpy().astype(float, copy=False)
+
+
+def _is_ordered(arrow_type: Any) -> bool:
+    return getattr(arrow_type, "ordered", False)
+
+
+def _ordered_categories(arrow_dictionary: Any) -> pd.Categorical:
+    return arrow_dictionary.to_pandas().array
 
 
 def open_frame(data: Any) -> PandasFrame | NarwhalsFrame:

@@ -32,7 +32,7 @@ def require_rows(table: Table, names: list[str], complete: Flags) -> None:
 
 
 def require_numbers(table: Table, role: str, name: str, positions: Ints) -> None:
-    column = table.column(name)
+    column = table.column(name).as_numbers()
     if column.kind == "level":
         raise not_numbers(column, positions, f"The {role} must be numbers.")
     if column.kind not in ("number", "bool"):
@@ -41,7 +41,7 @@ def require_numbers(table: Table, role: str, name: str, positions: Ints) -> None
 
 def with_positive_weight(table: Table, name: str, positions: Ints) -> Ints:
     require_numbers(table, "weights", name, positions)
-    weights = table.column(name).values
+    weights = table.column(name).as_numbers().values
     if (negative := weights < 0).any():
         first = negative.argmax()
         raise InputError(

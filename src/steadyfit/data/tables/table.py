@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyfit.data.tables.columns import Column, read_column, read_levels, show
 from steadyfit.data.tables.frames import open_frame
+from steadyfit.data.tables.rounding import precision_of
 from steadyfit.errors import InputError, suggest
 from steadyfit.support.arrays import Flags
 
@@ -50,6 +51,10 @@ class Table:
         """The column as levels, whatever it holds."""
         column = self.column(name)
         return column if column.kind == "level" else read_levels(name, self._array(name))
+
+    def precision(self, name: str) -> np.dtype[Any]:
+        """The float type that the column's numbers are stored in."""
+        return precision_of(self._array(name))
 
     def survey(self, names: Iterable[str]) -> tuple[dict[str, str], Flags]:
         """Each column's kind, and the rows that have a value in all of them. Refuses infinity."""

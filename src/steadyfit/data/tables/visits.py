@@ -9,6 +9,7 @@ import pandas as pd
 from steadyfit.data.roles import Roles
 from steadyfit.data.tables.columns import KINDS, Column, show
 from steadyfit.data.tables.dates import dates_from_days, durations_from_days
+from steadyfit.data.tables.rounding import merge_close_times
 from steadyfit.data.tables.table import Table
 from steadyfit.data.tables.text import not_numbers
 from steadyfit.errors import InputError
@@ -40,13 +41,18 @@ def order_visits(table: Table, roles: Roles, positions: Ints) -> Visits:
         order = np.lexsort([subject] if time is None else [time.values[positions], subject])
         positions, subject = positions[order], subject[order]
     if time is not None:
-        time = Column(time.name, time.kind, time.values[positions], time.levels, time.zone)
+        times = time.values[positions]
+        gaps = np.diff(np.sort(times)) if subject is None else np.diff(times)[np.diff(subject) == 0]
+        times = merge_close_times(times, gaps, table.precision(time.name))
+        time = Column(time.name, time.kind, times, time.levels, time.zone)
     return Visits(positions, subject, labels, time)
 
 
 def _time_column(table: Table, name: str, positions: Ints) -> Column:
     """An ordered categorical keeps its unused levels, since a visit that nobody attended is still a gap."""
     column = table.column(name)
+    if not column.ordered:
+        column = column.as_numbers()
     need = "time must be numbers, dates, durations or an ordered categorical."
     if column.kind == "level" and not column.ordered:
         raise not_numbers(column, positions, f"The {need}")
