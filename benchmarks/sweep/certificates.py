@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from optimality import CORNERS, SCORES, violation
 from scipy.special import expit
 from scipy.stats import median_abs_deviation
 
 import steadyfit as sf
 from benchmarks.sweep.cases import Case
-from tests.optimality import CORNERS, SCORES, violation
 
 MEANS = {"gaussian": lambda eta: eta, "binomial": expit, "poisson": np.exp}
 VARIANCES = {"gaussian": np.ones_like, "binomial": lambda mean: mean * (1 - mean), "poisson": lambda mean: mean}
