@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLES := src/steadyfit/datasets
 
-.PHONY: demo test lint docs install-check
+.PHONY: demo test lint docs examples install-check floors
 
 demo: .venv/has-package
 	@$(BIN)/steadyfit fit $(EXAMPLES)/auto_mpg.csv \
@@ -24,6 +24,13 @@ lint: .venv/has-tools
 
 docs: .venv/has-tools
 	$(BIN)/mkdocs build --strict --quiet
+
+# Rewrites the printed results under the manual's examples.
+examples: .venv/has-tools
+	$(BIN)/python tests/manual.py
+
+floors: .venv/has-tools
+	bash .ci/floors $(BIN)/python
 
 install-check: .venv/has-tools
 	bash .ci/install-check $(BIN)/python
