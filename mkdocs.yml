@@ -6,6 +6,34 @@ theme:
 validation:
   anchors: warn
   omitted_files: warn
+exclude_docs: tooling/
+hooks:
+  - docs/tooling/hooks.py
+markdown_extensions:
+  - pymdownx.arithmatex:
+      generic: true
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          paths: [src]
+          options:
+            docstring_options:
+              # One entry may describe several arguments.
+              warn_unknown_params: false
+              warn_missing_types: false
+            docstring_section_style: list
+            filters: ["!^_"]
+            heading_level: 3
+            members_order: source
+            merge_init_into_class: true
+            separate_signature: true
+            show_bases: false
+            show_if_no_docstring: true
+            show_root_full_path: false
+            show_root_heading: true
+            show_source: false
 nav:
   - Start: index.md
   - Tutorials:
