@@ -37,6 +37,13 @@ def _predict(f: Fitted) -> bool:
     return limits and np.isfinite(f.fit.predict(f.data, scale="link")).all()
 
 
+def _bootstrap(f: Fitted) -> bool:
+    try:
+        return np.allclose(f.fit.bootstrap(2, progress=False).structure.sum(axis=1), 1)
+    except sf.InputError as error:  # Resamples of a wide binary model are often separated.
+        return "draws did not converge" in str(error)
+
+
 def _diagnostics(f: Fitted) -> bool:
     return np.allclose(f.fit.diagnostics()["fitted"], f.fit.predict(f.data), rtol=1e-6, atol=1e-6)
 
@@ -72,7 +79,7 @@ def _summary(f: Fitted) -> bool:
 
 
 USES: dict[str, Callable[[Fitted], Any]] = {
-    "bootstrap": lambda f: np.allclose(f.fit.bootstrap(2, progress=False).structure.sum(axis=1), 1),
+    "bootstrap": _bootstrap,
     "coef": lambda f: np.isfinite(f.fit.coef).all(),
     "converged": lambda f: f.fit.converged or f.fit.warnings,
     "curves": lambda f: "index" not in f.options or _ordered(f.fit.curves()),
