@@ -46,11 +46,36 @@ def test_windows_1252(read):
     assert read("city,y\nSão Paulo,1\nMálaga,2\nCafé,3\n".encode("cp1252"))["city"][0] == "São Paulo"
 
 
-def test_an_encoding_in_doubt_warns_and_the_option_settles_it(read):
-    content = "temp °C,y\n1,2\n".encode("cp1252")
-    with pytest.warns(sf.FitWarning, match="--encoding"):
+@pytest.mark.parametrize("repeats", [1, 150])
+@pytest.mark.parametrize(
+    ("labels", "legacy"),
+    [("男 女", "gbk"), ("阳性 阴性", "gbk"), ("°C °F", "cp1252"), ("µg é", "cp1252"), ("✅ ≥65", "utf-16")],
+)
+def test_a_few_foreign_letters_among_many_digits(read, labels, legacy, repeats):
+    expected = labels.split() * repeats
+    text = "g,y\n" + "".join(f"{label},0.12345\n" for label in expected)
+    for encoding in ("utf-8", legacy):
+        assert list(read(text.encode(encoding))["g"]) == expected
+
+
+def test_the_encoding_can_be_named(read):
+    assert list(read("доза,y\n1,2\n".encode("cp1251"), encoding="cp1251")) == ["доза", "y"]
+
+
+@pytest.mark.parametrize("separator", [" ", "\t", ","])
+def test_write_table_of_r(read, separator):
+    content = '"y"|"g"|"x"\n"1"|2.5|"a b"|NA\n"7"|3.5|NA|2\n'.replace("|", separator)
+    assert read(content).fillna({"g": "-", "x": 0}).to_dict("list") == {"y": [2.5, 3.5], "g": ["a b", "-"], "x": [0, 2]}
+
+
+def test_write_table_of_r_with_a_quotation_mark(read):
+    assert list(read('"g" "y"\n"1" "5\\" nail" 1\n"2" "b" 2\n')["g"]) == ['5" nail', "b"]
+
+
+@pytest.mark.parametrize("content", ["y\n1,5\n2,5\n", '"g" "y"\n"a" 1 2\n"a" 3 4\n'])
+def test_an_extra_cell_is_not_always_a_row_label(read, content):
+    with pytest.raises(sf.InputError, match="ine 2"):
         read(content)
-    assert list(read(content, encoding="cp1252")) == ["temp °C", "y"]
 
 
 def test_one_column(read):
@@ -82,7 +107,7 @@ def test_an_empty_row_far_down_changes_nothing(read):
     [
         ("", {}, "empty"),
         ("x,y\n", {}, "no rows"),
-        (bytes(range(256)) * 4, {}, "not text"),
+        (bytes(range(256)) * 4, {}, "name the encoding"),
         ("1,2.5\n3,4.5\n", {}, "Line 1 holds numbers"),
         ('18.0   8   307.0\t"a b"\n15.0   8   350.0\t"c d"\n', {}, "Line 1 holds numbers"),
         ("x,x\n1,2\n", {}, "2 columns are named 'x'"),

@@ -33,6 +33,8 @@ def values_of(table):
         (file_with(["−1.5", "2.5-", "３．５"]), {}, [-1.5, -2.5, 3.5]),
         (file_with(["1", "NA", "?", ".", "n/a", ""]), {}, [1, None, None, None, None, None]),
         (file_with(["1", "-999"]), {"na_values": ["-999"]}, [1, None]),
+        (file_with(["1.5", "-999.0"]), {"na_values": ["-999"]}, [1.5, None]),
+        (file_with(["-9007199254740993", ""]), {}, ["-9007199254740993", None]),
         (file_with(["None", "Low", "NA", "Na"]), {}, ["None", "Low", None, "Na"]),
         (file_with(["EU", "NA"]), {"na_values": [""]}, ["EU", "NA"]),
         (file_with(["EU", "NA"]), {"na_values": ["NA"]}, ["EU", None]),

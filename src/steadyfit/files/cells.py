@@ -1,93 +1,129 @@
-"""Turn a grid of cells into typed columns, letting the clear columns settle the unclear ones."""
+"""Turn rows of cells into typed columns, letting the clear columns settle the unclear ones."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections import Counter
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from steadyfit.errors import InputError
-from steadyfit.files.column import TextColumn
+from steadyfit.files.column import TextColumn, as_text
 from steadyfit.files.dates import Dates
 from steadyfit.files.header import Row
-from steadyfit.files.missing import blanks_among_numbers, read_labels
-from steadyfit.files.numbers import Numbers
-from steadyfit.files.request import Request
+from steadyfit.files.numbers import Numbers, plain_numbers
+from steadyfit.files.request import Request, hint
 from steadyfit.files.totals import refuse_summary_rows
+from steadyfit.support.spelling import usual_spelling
 
+# Case matters: "Na" is sodium and "Nan" a name. "None" is absent, as it often means no dose or no treatment.
+_AMONG_LABELS = frozenset({"", "NA", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N", "?", "."})
+_AMONG_NUMBERS = _AMONG_LABELS | {"na", "N.A.", "NAN", "NaT", "null", "Null", "-", "--", "–", "—", ".."}
 _TRUTH = {"true": True, "false": False}
 _VALUES_GLANCED_AT = 200
 
 
-def grid_of(rows: Sequence[Row]) -> pd.DataFrame:
-    return pd.DataFrame([row.cells for row in rows], index=[row.line for row in rows], dtype=object)
-
-
-def convert(grid: pd.DataFrame, names: list[str], request: Request, usual_mark: str | None) -> pd.DataFrame:
-    """`grid` is indexed by line, and its object columns hold text that is still to be read.
+def convert(rows: list[Row], names: list[str], request: Request, usual_mark: str | None) -> pd.DataFrame:
+    """Cells are text, or floats, datetimes and timedeltas where the file stores those.
 
     `usual_mark` is the decimal mark that this kind of file has unless its values say otherwise.
     """
-    if not len(grid):
+    if not rows:
         raise InputError("There are column names, but no rows of data.")
-    cells = _without_unnamed(grid, names, request)
-    texts = {name: cells[name] for name in cells.columns[cells.dtypes.map(pd.api.types.is_object_dtype)]}
-    kinds = {name: _recognize(name, text, request) for name, text in texts.items()}
-    marks, orders = (_proven_readings(kinds.values(), kind) for kind in (Numbers, Dates))
-
-    def read(name: str) -> pd.Series:
-        kind = kinds[name]
-        if isinstance(kind, Numbers):
-            return kind.read(request.decimal, marks, usual_mark)
-        if isinstance(kind, Dates):
-            return kind.read(request.date_order, orders if len(orders) == 1 else set())
-        return read_labels(name, texts[name], request) if kind is None else kind
-
-    converted = {}
-    for name, text in texts.items():
+    lines = [row.line for row in rows]
+    cells = _named_columns(rows, names, request)
+    blanks = _AMONG_NUMBERS.union(request.na_values or ())
+    marks: set[str] = set()
+    orders: set[str] = set()
+    columns: dict[str, Any] = dict.fromkeys(cells)
+    for name in [name for name in cells if name not in request.text]:
+        if plain := plain_numbers(cells[name], blanks, request.decimal):
+            columns[name], proven = plain
+            marks |= proven
+        else:
+            columns[name] = kind = _recognize(name, cells[name], lines, blanks, request.missing_numbers)
+            if isinstance(kind, Numbers | Dates) and len(kind.readings) == 1:
+                (marks if isinstance(kind, Numbers) else orders).update(kind.readings)
+    for name, kind in columns.items():
         try:
-            converted[name] = read(name)
+            if isinstance(kind, Numbers):
+                columns[name] = kind.read(request.decimal, marks, usual_mark)
+            elif isinstance(kind, Dates):
+                columns[name] = kind.read(request.date_order, orders if len(orders) == 1 else set())
+            elif isinstance(kind, TextColumn):
+                raise kind.stray(kind.values[0], "durations")
+            elif kind is None:
+                columns[name] = _labels(name, cells[name], lines, request)
+            columns[name] = request.without_missing_codes(columns[name])
         except InputError:
             if request.uses(name):
                 raise
-            converted[name] = text
-    table = cells
-    if converted:
-        table = pd.concat([cells.drop(columns=list(texts)), pd.DataFrame(converted)], axis=1)[cells.columns]
-    refuse_summary_rows(cells, table)
-    return table.reset_index(drop=True)
+            columns[name] = list(map(as_text, cells[name]))
+    table = pd.DataFrame(columns)
+    refuse_summary_rows(cells, lines, table)
+    return table
 
 
-def _recognize(name: str, cells: pd.Series, request: Request) -> Numbers | Dates | pd.Series | None:
-    """A column's kind, or its values where nothing can be unclear. None stands for labels."""
-    if name in request.text:
-        return None
-    column = TextColumn(name, cells, blanks_among_numbers(request))
-    if not column.values:
-        return pd.Series(np.nan, cells.index)
-    if all(value.lower() in _TRUTH for value in column.values):
-        return column.expand([_TRUTH[value.lower()] for value in column.values])
-    if not any(map(str.isdecimal, "".join(column.values[:_VALUES_GLANCED_AT]))):
-        return None
-    if (numbers := Numbers(column)).is_plausible():
-        return numbers
-    return dates if (dates := Dates(column)).is_plausible() else None
+def _recognize(
+    name: str, cells: Sequence[Any], lines: list[int], blanks: frozenset[str], missing_numbers: list[float]
+) -> Any:
+    """A column's values where nothing is unclear, or else its reader. None stands for labels."""
+    cells = (
+        ["" if type(cell) is float and cell in missing_numbers else cell for cell in cells]
+        if missing_numbers
+        else cells
+    )
+    stored = [kind for kind, _ in Counter(map(type, cells)).most_common() if kind in (float, datetime, timedelta)]
+    for kept in [*stored[:1], None]:
+        column = TextColumn(name, cells, lines, blanks, kept)
+        if not column.values:
+            values = column.expand([]) if kept else np.full(len(cells), np.nan)
+            is_whole = kept is float and ((values % 1 == 0) & (abs(values) < 2**63)).all()
+            return values.astype(np.int64) if is_whole else values
+        if kept is timedelta and column.mostly([False] * len(column.values)):
+            return column
+        if kept is None and all(value.lower() in _TRUTH for value in column.values):
+            return column.expand([_TRUTH[value.lower()] for value in column.values])
+        if kept is None and not any(map(str.isdecimal, "".join(column.values[:_VALUES_GLANCED_AT]))):
+            return None
+        if kept in (float, None) and (numbers := Numbers(column)).is_plausible():
+            return numbers
+        if kept in (datetime, None) and (dates := Dates(column)).is_plausible():
+            return dates
+    return None
 
 
-def _proven_readings(columns: Iterable[object], kind: type[Numbers] | type[Dates]) -> set[str]:
-    return {min(one.readings) for one in columns if isinstance(one, kind) and len(one.readings) == 1}
+def _labels(name: str, cells: Sequence[Any], lines: list[int], request: Request) -> pd.Series:
+    blanks = _AMONG_LABELS if request.na_values is None else frozenset({"", *request.na_values})
+    column = TextColumn(name, cells, lines, blanks)
+    labels = column.values
+    # NA fits in among the codes of regions and countries.
+    if (
+        request.na_values is None
+        and all(re.fullmatch("[A-Z]{2,5}", label) for label in labels)
+        and any(len(label) == 2 or label in ("APAC", "EMEA") for label in labels)
+        and not {"YES", "NO"}.issuperset(labels)
+        and "NA" in (whole := TextColumn(name, cells, lines, frozenset())).values
+    ):
+        raise whole.error(
+            "NA",
+            f"which could be a missing value or a code like {labels[0]!r}. Pass {hint('na_values', ['NA'])} "
+            f"if it is missing, or {hint('na_values', [''])} to keep it.",
+        )
+    return column.expand(list(map(usual_spelling, labels)))
 
 
-def _without_unnamed(grid: pd.DataFrame, names: list[str], request: Request) -> pd.DataFrame:
+def _named_columns(rows: list[Row], names: list[str], request: Request) -> dict[str, Sequence[Any]]:
     """Leave out empty margins and the row labels of R and pandas, which `y ~ .` would take for predictors."""
-    unnamed = [at for at, name in enumerate(names) if not name]
-    for at in unnamed:
-        cells = grid.iloc[:, at].dropna()
-        if request.only or (at == 0 and cells.is_unique):
+    columns = list(zip(*(row.cells for row in rows), strict=True))
+    for at, (name, cells) in enumerate(zip(names, columns, strict=True)):
+        if name or request.only or (at == 0 and len(set(cells)) == len(cells)):
             continue
-        if len(filled := cells[cells.astype(str).str.strip() != ""]):
+        if row := next((row for row in rows if as_text(row.cells[at]).strip()), None):
             raise InputError(
-                f"Column {at + 1} has no name, but holds {str(filled.iloc[0])!r} on line {filled.index[0]}. "
+                f"Column {at + 1} has no name, but holds {as_text(row.cells[at])!r} on line {row.line}. "
                 "Name it in the header, or remove it."
             )
-    named = grid.set_axis(names, axis=1)
-    return named.drop(columns="") if unnamed else named
+    return {name: cells for name, cells in zip(names, columns, strict=True) if name}

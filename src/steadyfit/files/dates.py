@@ -89,6 +89,8 @@ class Dates:
 
     def read(self, date_order: str | None, orders_elsewhere: set[str]) -> pd.Series:
         iso = self._iso[date_order or self._choose_order(orders_elsewhere)]
+        if any(self._has_zone) and self.column.stored:
+            raise self.column.stray(self.column.values[self._has_zone.index(True)], "dates without a time zone")
         if any(self._has_zone) and all(iso) and not all(self._has_zone):
             without_zone = self.column.values[self._has_zone.index(False)]
             raise self.column.error(without_zone, "without the time zone that its other times have. Add it.")

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import median_high
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from steadyfit.errors import InputError, listing, suggest
 from steadyfit.files.numbers import is_number
@@ -16,7 +16,7 @@ _FEWEST_ROWS_SEARCHED = 6
 
 class Row(NamedTuple):
     line: int
-    cells: list[str]
+    cells: list[Any]
 
     @property
     def n_filled(self) -> int:

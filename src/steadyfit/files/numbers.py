@@ -1,7 +1,10 @@
 """Numbers as people write them: either decimal mark, grouped digits, a currency or percent sign."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from steadyfit.errors import InputError
@@ -16,7 +19,9 @@ _NARROW = str.maketrans("．，－＋０１２３４５６７８９", ".,-+01234
 _NOT_PLAIN = re.compile(r"[^-+.,0-9\n]|-$", re.MULTILINE)
 _ZERO_PADDED = re.compile(r"0\d+")
 _WHOLE = re.compile(r"[-+−]?\d+")
-LARGEST_EXACT_WHOLE = 2**53
+_LARGEST_EXACT_WHOLE = 2**53
+_PLAIN_CHARACTERS = b"0123456789.-+eE\n"
+_VALUES_GLANCED_AT = 200
 
 
 def _grammar(mark: str) -> re.Pattern[str]:
@@ -44,6 +49,24 @@ def is_number(value: str) -> bool:
     return bool(marks_fitting(_undecorated(value)))
 
 
+def plain_numbers(cells: Sequence[Any], blanks: frozenset[str], decimal: str | None) -> tuple[Any, set[str]] | None:
+    """A shortcut for text that can mean only what Python reads in it: the numbers, and the mark that they prove."""
+    try:
+        filled = cells if blanks.isdisjoint(cells) else [cell for cell in cells if cell not in blanks]
+        joined = "\n".join(["", *filled])
+        if not filled or joined.encode().translate(None, _PLAIN_CHARACTERS):
+            return None
+        numbers = np.array(cells if filled is cells else ["nan" if cell in blanks else cell for cell in cells], float)
+    except (TypeError, ValueError):
+        return None
+    if "." in joined:
+        is_proven = any(marks_fitting(cell) == {"."} for cell in filled[:_VALUES_GLANCED_AT])
+        return (numbers, {"."}) if is_proven and decimal != "," else None
+    if re.search(r"\n0\d", joined) or "e" in joined.lower() or (abs(numbers) >= _LARGEST_EXACT_WHOLE).any():
+        return None
+    return numbers.astype(np.int64) if filled is cells else numbers, set()
+
+
 class Numbers:
     """A column that is mostly numbers. `readings` are the decimal marks that fit all of it."""
 
@@ -60,11 +83,11 @@ class Numbers:
 
     def _are_ids(self) -> bool:
         """Whether reading these as numbers would lose leading zeros or last digits."""
-        if any("." in value or "," in value for value in self._bare):
+        if any("." in value or "," in value for value in self._bare) or any(n % 1 for n in self.column.stored.values()):
             return False
         return any(
             _ZERO_PADDED.fullmatch(value)
-            or (len(value) > 15 and value.isdecimal() and float(value) >= LARGEST_EXACT_WHOLE)
+            or (len(value) > 15 and value.lstrip("-+").isdecimal() and abs(float(value)) >= _LARGEST_EXACT_WHOLE)
             for value in self._bare
         )
 
@@ -83,6 +106,8 @@ class Numbers:
         if not self._is_decorated:
             return
         by_unit = {"".join(_UNIT.findall(value)): value for value in self.column.values if is_number(value)}
+        if self.column.stored and (with_unit := [value for unit, value in by_unit.items() if unit]):
+            raise self.column.error(with_unit[0], "among cells that hold numbers. Write the column in one unit.")
         if len(by_unit) > 1:
             first, second, *_ = by_unit.values()
             raise self.column.error(first, f"but {self.column.locate(second)}. Write the column in one unit.")

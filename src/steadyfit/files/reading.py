@@ -60,15 +60,15 @@ def _as_strings(values: Iterable[str]) -> tuple[str, ...]:
 
 def _read(path: Path, request: Request) -> "pd.DataFrame":
     # Imported here, so that naming read_table does not load pandas.
-    from steadyfit.files import delimited, excel, typed
+    from steadyfit.files import delimited, excel, parquet, statistical
 
     if path.is_dir():
         raise InputError("This is a folder, not a data file.")
     if not path.exists():
         raise InputError("There is no such file.")
-    suffix = path.suffix.lower()
-    if suffix in excel.SUFFIXES:
-        return excel.read_excel(path, request)
-    if suffix in typed.SUFFIXES:
-        return typed.read_typed(path, request)
-    return delimited.read_delimited(path, request)
+    readers = dict.fromkeys(excel.SUFFIXES, excel.read_excel) | dict.fromkeys(parquet.SUFFIXES, parquet.read_parquet)
+    readers |= dict.fromkeys(statistical.SUFFIXES, statistical.read_statistical)
+    table = readers.get(path.suffix.lower(), delimited.read_delimited)(path, request)
+    if table.empty:
+        raise InputError("There are no rows of data.")
+    return table

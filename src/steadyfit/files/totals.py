@@ -1,6 +1,8 @@
 """Refuse a row of totals or means, which a fit would take for one more observation."""
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,19 +17,18 @@ _FEWEST_ROWS_SUMMED = 4
 _FEWEST_COLUMNS_SUMMED = 2
 
 
-def refuse_summary_rows(cells: pd.DataFrame, table: pd.DataFrame) -> None:
-    """`cells` is the table before its text was converted. Both are indexed by line."""
-    numbers = table.select_dtypes("number")
-    labels = cells.select_dtypes(exclude="number")
+def refuse_summary_rows(cells: dict[str, Sequence[Any]], lines: list[int], table: pd.DataFrame) -> None:
+    """`cells` holds the columns before their text was converted."""
+    numbers = table.select_dtypes("number", exclude="timedelta")
     for row in range(max(1, len(table) - _LAST_ROWS_CHECKED), len(table)):
-        for position, cell in enumerate(labels.iloc[row]):
-            label = str(cell).strip()
+        for column in cells.values():
+            label = str(column[row]).strip()
             names_a_summary = _TOTAL.fullmatch(label) or (_MEAN.fullmatch(label) and _holds_means(numbers, row))
             # A label that recurs is a level, such as a total hip replacement.
-            if names_a_summary and (labels.iloc[:, position] == cell).sum() == 1:
-                raise InputError(f"Line {table.index[row]} is a summary ({label!r}), not data. Remove it.")
+            if names_a_summary and column.count(column[row]) == 1:
+                raise InputError(f"Line {lines[row]} is a summary ({label!r}), not data. Remove it.")
     if _ends_in_sums(numbers):
-        raise InputError(f"Line {table.index[-1]} holds the sums of the rows above it, not data. Remove it.")
+        raise InputError(f"Line {lines[-1]} holds the sums of the rows above it, not data. Remove it.")
 
 
 def _holds_means(numbers: pd.DataFrame, row: int) -> bool:
