@@ -116,3 +116,8 @@ def test_levels_that_differ_by_rounding_error_are_one_level():
 def test_densely_spread_times_stay_as_they_are():
     times = np.arange(3) + np.arange(2000)[:, None] * 1e-7
     assert_array_equal(prepare("y ~ 1", visits(times), Roles(subject="id", time="t")).sample.time, times.ravel())
+
+
+def test_numbers_of_the_fit_may_come_as_categories(frame):
+    prepared = prepare("y ~ origin", frame, Roles())
+    assert_array_equal(prepared.encoding.encode(frame.astype({"origin": "category"})).x, prepared.sample.x)

@@ -58,6 +58,8 @@ class Rows:
         """A fresh array of a column's numbers or days."""
         column = self.table.column(name).as_numbers()
         expected = "number" if name in self.learned.codes else self.learned.kinds[name]
+        if column.declared and expected in ("number", "bool") and column.levels.dtype.kind in "fiub":
+            return column.levels.to_numpy(float)[column.values[self.positions].astype(np.intp)]
         if column.kind == "level" and expected in ("number", "bool", "level"):
             raise not_numbers(column, self.positions, need)
         if column.kind != expected and {column.kind, expected} != {"number", "bool"}:
