@@ -8,24 +8,28 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.arguments import as_criterion, as_lambdas, as_solver
 from steadyfit.data import Prepared, Roles, prepare
 from steadyfit.design.design import Design
 from steadyfit.errors import FitWarning, InputError, choose, listing, require_count, suggest
-from steadyfit.options import CorrelationScreen, Options, as_lambdas, as_solver, check_loss
+from steadyfit.methods.choice import choose_method
+from steadyfit.model.model import build_model
+from steadyfit.model.options import Options
 from steadyfit.papers.anneal import Anneal
+from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.parts.bases import Basis, Levels, Spline, as_basis
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.structures import STRUCTURES, repeated_visit
-from steadyfit.parts.criteria import EBIC, Criterion, as_criterion
+from steadyfit.parts.criteria import EBIC, Criterion
 from steadyfit.parts.families import as_family
-from steadyfit.parts.losses import Loss, Reweighted, Squared, as_loss
+from steadyfit.parts.losses import Loss
 from steadyfit.parts.penalties import Penalty, as_penalty
 from steadyfit.results.assembly import assemble
 from steadyfit.results.fit import Fit
-from steadyfit.select.estimate import estimate
-from steadyfit.select.model import design_of
+from steadyfit.solve.path import Solver
 from steadyfit.support.arrays import Floats
 from steadyfit.support.parallel import require_n_jobs
+from steadyfit.tune.estimate import estimate
 
 
 def fit(
@@ -100,11 +104,12 @@ def fit(
             raise InputError(f"{name} must be True or False, not {flag!r}.")
     require_count("seed", seed, 0)
     require_n_jobs(n_jobs)
-    the_family, the_loss, the_solver = as_family(family), as_loss(loss), as_solver(solver)
+    the_family, the_solver = as_family(family), as_solver(solver)
+    method = choose_method(loss, the_family, leverage)
     the_basis, the_criterion = as_basis(basis), as_criterion(criterion)
     the_penalty = None if penalty in (None, "none") else as_penalty(penalty)
     lambdas = None if lam is None else np.unique(as_lambdas("lam", lam))[::-1]
-    check_loss(the_loss, the_family, the_solver)
+    the_solver.check(method.loss)
     if getattr(subject, "shape", None) == getattr(data, "shape", ())[:1]:
         raise InputError("subject must be the name of a column in the data, not its values.")
     subjects, keep = _names(subject), _names(keep)
@@ -117,12 +122,18 @@ def fit(
         _refuse("without subject=", time=time is not None, correlation=structure != "independence")
     if the_penalty is None:
         given = {"lam": lam is not None, "keep": bool(keep), "grouped": not grouped, "refit": bool(refit)}
-        _refuse("with penalty=None", **given, criterion=the_criterion != EBIC(), solver=the_solver != "auto")
+        _refuse("with penalty=None", **given, criterion=the_criterion != EBIC(), solver=the_solver != Solver())
     if lambdas is not None and len(lambdas) == 1:
         _refuse("when lam is one number", criterion=the_criterion != EBIC())
 
     roles = Roles(index=index, subject=subjects, time=time, weights=weights, offset=offset)
-    prepared = prepare(formula, data, roles, response=the_family.response, missing=missing)
+    prepared = prepare(
+        formula,
+        data,
+        roles,
+        response={"binomial": "binary", "poisson": "count"}.get(family, "numeric"),
+        missing=missing,
+    )
     sample, encoding = prepared.sample, prepared.encoding
     if sample.index_levels is not None:
         _refuse(f"with the categorical index {index!r}", basis=the_basis != Spline())
@@ -130,22 +141,22 @@ def fit(
     _check_visits(prepared, structure)
     if varying is not None and not isinstance(varying, CorrelationScreen):
         varying = encoding.term_names([name for name in _names(varying) if name != "Intercept"], "varying")
-    if isinstance(the_loss, Reweighted) and the_family.linear and _two_valued(sample.y):
+    refits = method.refits and the_penalty is not None and the_penalty.concave
+    if method.refits and the_family.linear and _two_valued(sample.y):
         # The rarer value would be rejected whole, and every effect reported as zero.
         note = (
             f"{encoding.response_name!r} has only two values, so no row can be an outlier and no robust scale exists. "
             'This is a least-squares fit. For odds ratios, use family="binomial".'
         )
-        the_loss, refit = Squared(), the_penalty is not None and the_penalty.concave if refit is None else refit
-        prepared = replace(prepared, notes=(*prepared.notes, note))
-    default = isinstance(the_loss, Reweighted)
-    concave = the_penalty is not None and the_penalty.concave
+        method, prepared = (
+            choose_method("squared", the_family, leverage),
+            replace(prepared, notes=(*prepared.notes, note)),
+        )
     options = Options(
         family=the_family,
-        loss=the_loss,
-        leverage=default if leverage is None else bool(leverage),
+        method=method,
         penalty=the_penalty,
-        refit=default and concave if refit is None else bool(refit),
+        refit=refits if refit is None else bool(refit),
         keep=encoding.term_names([name for name in keep if name != "Intercept"], "keep"),
         grouped=bool(grouped),
         basis=None if index is None else the_basis,
@@ -158,9 +169,9 @@ def fit(
         n_jobs=int(n_jobs),
         progress=progress,
     )
-    design = design_of(sample, options)
-    _check_estimable(prepared, design, options)
-    result = assemble(prepared, estimate(sample, options, design))
+    model = build_model(sample, options)
+    _check_estimable(prepared, model.design, options)
+    result = assemble(prepared, estimate(model))
     for message in result.warnings:
         warnings.warn(message, FitWarning, stacklevel=2)
     return result
@@ -202,7 +213,7 @@ def _check_estimable(prepared: Prepared, design: Design, options: Options) -> No
     sample, groups = prepared.sample, design.groups
     unpenalized = options.penalty is None or (options.lambdas is not None and options.lambdas[-1] == 0)
     if unpenalized and len(design.ill_conditioned):
-        names = design.layout.names(sample.column_names, sample.index_name, sample.index_levels)
+        names = design.layout.names(sample.column_names)
         raise InputError(
             f"The model is ill-conditioned: {listing(names[slot] for slot in design.ill_conditioned)} is almost a "
             "combination of earlier columns, so estimates without a penalty would be rounding error. "

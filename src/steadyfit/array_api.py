@@ -2,28 +2,26 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from steadyfit.design.redundancy import EXACT, ILL_CONDITIONED, novelty
-from steadyfit.design.scaling import discount, orthonormalize
-from steadyfit.design.scaling import standardize as standardize_columns
+from steadyfit.arguments import as_lambdas, as_solver
+from steadyfit.data.sample import Sample
+from steadyfit.design.blocks import Constants
+from steadyfit.design.design import build_design
+from steadyfit.design.layout import Layout
+from steadyfit.design.rank import EXACT, ILL_CONDITIONED, novelty
 from steadyfit.errors import FitWarning, InputError, require_between, require_count
-from steadyfit.methods.pilot import array_pilot
-from steadyfit.options import as_lambdas, as_solver, check_loss
+from steadyfit.methods.choice import choose_method
+from steadyfit.model.model import Model
+from steadyfit.model.options import Options
 from steadyfit.papers.anneal import Anneal
-from steadyfit.parts.correlations.clusters import Clusters
-from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.families import Family, as_family
-from steadyfit.parts.losses import Loss, Reweighted, Squared, as_loss
+from steadyfit.parts.losses import Loss
 from steadyfit.parts.penalties import Lasso, Penalty, as_penalty
-from steadyfit.parts.scales import median
-from steadyfit.solve.dispatch import solutions, tolerance_of
-from steadyfit.solve.equation import Equation
 from steadyfit.solve.path import adapted, null_solution
-from steadyfit.solve.problem import Groups, Problem
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.memory import require_memory
 
@@ -73,10 +71,11 @@ def path(
             With `scale=1.0, standardize=False` the objective is the textbook one.
         tol: A solution whose `kkt` exceeds this is marked as not converged, with a warning.
     """
-    the_loss, the_family, method = as_loss(loss), as_family(family), as_solver(solver)
-    if isinstance(the_loss, Reweighted):
+    the_family, the_solver = as_family(family), as_solver(solver)
+    method = choose_method(loss, the_family)
+    if method.refits:
         raise InputError('loss="robust" chooses row weights and has no fixed objective. Use it through fit.')
-    check_loss(the_loss, the_family, method)
+    the_solver.check(method.loss)
     require_between("tol", tol, 0)
     require_count("n_lambdas", n_lambdas, 1)
     if penalty is None and lambdas is not None:
@@ -87,37 +86,31 @@ def path(
     order, sizes, factors = _checked_groups(X.shape[1], groups, penalty_factor)
 
     require_memory(2.5 * X.size, "The path", "Use fewer rows or columns.")
-    matrix = np.empty((len(X), 1 + X.shape[1]), order="F")
-    robust = not isinstance(the_loss, Squared)
-    scaling = standardize_columns(X if order is None else X[:, order], matrix[:, 1:], weights, robust, standardize)
-    if not np.isfinite(scaling.center).all() or (standardize and not np.isfinite(X).all()):
+    layout = Layout((Constants(np.repeat(np.arange(-1, len(sizes)), np.r_[1, sizes])),))
+    if standardize and not np.isfinite(X).all():
         _numbers("X", X, 2)
-    # Undoing the centring multiplies the intercept's violation by the centres, so hold it that much tighter.
-    matrix[:, 0] = constant = 1.0 if standardize else np.abs(scaling.center).max(initial=1.0).clip(max=1e4)
-    blocks = Groups.of_sizes(np.r_[1, sizes], np.r_[0.0, factors * np.sqrt(sizes)])
-    rotations = []
-    for g in np.flatnonzero(blocks.sizes > 1) if standardize else ():
-        part = slice(blocks.starts[g] - 1, blocks.starts[g + 1] - 1)
-        block = matrix[:, 1:][:, part]
-        rows = discount(block, scaling.reach[part]) * (1.0 if weights is None else weights)
-        rotations.append((part, orthonormalize(block, rows)))
+    ordered, robust = X if order is None else X[:, order], method.resists_outliers
+    design = build_design(
+        layout, ordered, {}, weights, factors, robust=robust, rescale=standardize, drop_redundant=False
+    )
+    if not np.isfinite(design.to_units.data).all():
+        _numbers("X", X, 2)
+    matrix = design.matrix
     if grid is not None and grid.min() == 0:
         _refuse_ill_conditioned(matrix, order)
-
-    precision = Precision(Clusters.of(len(y)), weights)
-    problem = Problem(matrix, blocks, Equation(y, the_loss, precision, len(y), the_family))
-    shift, near = float(median(y)) if the_family.linear else 0.0, None
+    sample = Sample(y, matrix[:, 1:], (), (), np.ones(X.shape[1], dtype=bool), np.arange(len(y)), weights)
+    model, near = Model(sample, Options(the_family, method, the_penalty), design), None
     if scale is not None:
         require_between("scale", scale, 0)
     if not the_family.linear:
         if scale not in (None, 1):
             raise InputError(f"scale does not apply to the {the_family.name} family.")
         scale = 1.0
-    elif scale is None or not the_loss.convex:
-        estimate, near = array_pilot(problem, y - shift)
+    elif scale is None or not method.loss.convex:
+        estimate, near = _pilot(model)
         scale = float(scale or estimate)
-        near = None if the_loss.convex else near / scale
-    problem = Problem(matrix, blocks, Equation((y - shift) / scale, the_loss, precision, len(y), the_family))
+        near = None if method.loss.convex else near / scale
+    problem = model.problem(model.equation(method.loss, scale))
 
     exact = grid is not None and grid.min() == 0
     problem = adapted(problem if exact else problem.reduced(), the_penalty, near)
@@ -126,18 +119,15 @@ def path(
         grid = null.lam * np.geomspace(1, 0.05 if X.shape[1] > len(X) else 0.01, n_lambdas)
     descending = np.argsort(-grid, kind="stable")
     theta, kkt, objective = np.empty((len(grid), matrix.shape[1])), np.empty(len(grid)), np.empty(len(grid))
-    found = solutions(problem, the_penalty, grid[descending], null, method, seed, near, tol)
+    found = the_solver.solutions(problem, the_penalty, grid[descending], null, near, seed, tol)
     for row, solution in zip(descending, found, strict=True):
         theta[row], kkt[row], loss_value = solution.theta, solution.kkt, solution.state.objective
         penalty_value = problem.groups.penalty(the_penalty, solution.lam, solution.theta)
         objective[row] = np.nan if loss_value is None else loss_value + penalty_value
 
-    coef = theta[:, 1:]
-    for part, rotation in rotations:
-        coef[:, part] = coef[:, part] @ rotation.T
-    coef = coef * (scale / scaling.scale) + 0.0
-    intercept = shift + scale * constant * theta[:, 0] - coef @ scaling.center
-    converged = kkt <= tolerance_of(method, tol)
+    solved = design.to_coef(theta.T).T * scale
+    intercept, coef = solved[:, 0] + model.shift, solved[:, 1:]
+    converged = kkt <= max(tol, the_solver.tolerance)
     if not converged.all():
         message = (
             f"{(~converged).sum()} of {len(grid)} solutions missed the tolerance; the worst kkt is {kkt.max():.2g}."
@@ -145,6 +135,18 @@ def path(
         warnings.warn(message, FitWarning, stacklevel=2)
     coef = coef if order is None else coef[:, np.argsort(order)]
     return Path(grid, coef, intercept, kkt, converged, objective, scale, problem.groups.factors[1:] / np.sqrt(sizes))
+
+
+def _pilot(model: Model) -> tuple[float, Floats]:
+    """The error scale and a robust fit. Methods expect standardized columns, which these may not be."""
+    matrix = model.design.matrix
+    spread = np.sqrt(np.vecdot(matrix.T, matrix.T) / len(matrix))
+    spread = np.where((spread > 0.3) & (spread < 1e3) | (spread == 0), 1.0, spread)
+    spread[0] = matrix[0, 0]
+    if (spread != 1).any():
+        model = replace(model, design=replace(model.design, matrix=matrix / spread))
+    pilot = model.options.method.pilot(model)
+    return pilot.scale, pilot.theta / spread
 
 
 def _numbers(name: str, values: Any, n_dimensions: int, finite: bool = True) -> Floats:
@@ -175,10 +177,8 @@ def _checked_data(X: Any, y: Any, sample_weight: Any, family: Family) -> tuple[F
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
     if len(y) < 2 or y.min() == y.max():
         raise InputError("y needs at least two different values, in rows of positive weight.")
-    if family.response == "binary" and not np.isin(y, (0, 1)).all():
-        raise InputError("A binomial y must hold only 0 and 1.")
-    if family.response == "count" and ((y < 0) | (y % 1 != 0)).any():
-        raise InputError("A Poisson y must hold whole numbers that are not negative.")
+    if (invalid := family.invalid(y)).any():
+        raise InputError(f"{family.requirement}, but y[{invalid.argmax()}] is {y[invalid.argmax()]:g}.")
     return X, y, None if weights is None else weights / weights.mean()
 
 

@@ -12,7 +12,7 @@ from steadyfit.api import fit
 from steadyfit.data import quote
 from steadyfit.data.tables.frames import as_pandas, is_frame
 from steadyfit.errors import InputError, suggest
-from steadyfit.options import CorrelationScreen
+from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.results.fit import Fit
 from steadyfit.support.arrays import Floats
 
@@ -124,7 +124,7 @@ class SteadyRegressor(RegressorMixin, _SteadyEstimator):
 
     family: str = "gaussian"
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """`groups` gives each row's subject. Only the ratios of `sample_weight` matter."""
         if self.family == "binomial":
             raise InputError("For a binary response, use SteadyClassifier.")
@@ -147,7 +147,7 @@ class SteadyClassifier(ClassifierMixin, _SteadyEstimator):
     Coefficients are on the scale of the log odds of `classes_[1]`.
     """
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """`groups` gives each row's subject. Only the ratios of `sample_weight` matter."""
         data, target = self._frame(X, reset=True), _target(y)
         known = np.asarray(target.dropna().infer_objects())

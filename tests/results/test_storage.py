@@ -17,6 +17,12 @@ def document():
     return json.loads(FORMAT_1.read_text(encoding="utf-8"))
 
 
+@pytest.fixture(params=[1, 2], ids=["format 1", "format 2"])
+def saved_text(request, tmp_path):
+    sf.load(FORMAT_1).save(tmp_path / "today.json")
+    return (FORMAT_1 if request.param == 1 else tmp_path / "today.json").read_text(encoding="utf-8")
+
+
 def load_document(saved, tmp_path):
     (tmp_path / "changed.json").write_text(json.dumps(saved))
     return sf.load(tmp_path / "changed.json")
@@ -68,7 +74,7 @@ def test_the_order_of_keys_does_not_matter(tmp_path):
         (b'{"format": "steadyfit-model", "format_', "damaged"),
         (b'{"coef": [1, 2]}', "not a model"),
         (b"[1]", "not a model"),
-        (b'{"format": "steadyfit-model", "format_version": 2}', "newer steadyfit"),
+        (b'{"format": "steadyfit-model", "format_version": 3}', "newer steadyfit"),
         (None, "Cannot read"),
     ],
     ids=["empty", "binary", "deep", "cut", "foreign", "list", "newer", "absent"],
@@ -90,11 +96,12 @@ def places(node, route=()):
 
 
 @pytest.mark.parametrize("replacement", [DELETE, None, "text", True, 0, 10**12, 0.5, [], {}])
-def test_damage_is_refused_on_loading_or_is_harmless(tmp_path, replacement):
+def test_damage_is_refused_on_loading_or_is_harmless(tmp_path, saved_text, replacement):
     # Renaming the reference level gives another valid model, which would not know those rows.
     rows = pd.read_csv(FORMAT_1.with_name("format_1_predictions.csv")).query("Cu != 'Cu000'")
-    for *route, last in places(document()):
-        parent = saved = document()
+    derived = {"written_by", "n_covariates", "type"}  # Other entries say the same.
+    for *route, last in places(json.loads(saved_text)):
+        parent = saved = json.loads(saved_text)
         for key in route:
             parent = parent[key]
         if replacement is DELETE:
@@ -106,7 +113,8 @@ def test_damage_is_refused_on_loading_or_is_harmless(tmp_path, replacement):
         except sf.InputError as error:
             assert "changed.json" in str(error)
             continue
-        optional = isinstance(last, int) or last == "written_by" or "encoding" in route
+        optional = isinstance(last, int) or last in derived or "encoding" in route
+        optional |= last == "shape" and route[-1] in ("coef", "slots", "path_slots", "path_terms")
         assert replacement is not DELETE or optional, (route, last)
         with warnings.catch_warnings(action="ignore"):
             assert len(fit.predict(rows)) == len(rows)

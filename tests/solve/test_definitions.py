@@ -8,9 +8,10 @@ from scipy import stats
 from scipy.interpolate import BSpline
 
 import steadyfit as sf
+from steadyfit.errors import build_named
 from steadyfit.methods.robust.trust import count_sizes
-from steadyfit.parts.families import Binomial, Poisson
-from steadyfit.parts.losses import as_loss
+from steadyfit.parts.families import as_family
+from steadyfit.parts.losses import LOSSES
 from steadyfit.parts.penalties import as_penalty
 from steadyfit.solve.problem import Groups
 
@@ -23,7 +24,7 @@ def derivative(function, at, step=1e-6):
 
 @pytest.mark.parametrize("name", [*optimality.SCORES, *optimality.CORNERS])
 def test_a_score_is_the_derivative_of_its_loss(name):
-    loss = as_loss(name)
+    loss = build_named("loss", name, LOSSES)
     known = optimality.SCORES[name](POINTS) if name in optimality.SCORES else None
     assert_allclose(loss.score(POINTS), np.where(POINTS < 0, *optimality.CORNERS[name]) if known is None else known)
     assert_allclose(derivative(loss.value, POINTS), loss.score(POINTS), atol=1e-7)
@@ -32,7 +33,7 @@ def test_a_score_is_the_derivative_of_its_loss(name):
     assert loss.total(POINTS, loss.score(POINTS), weights) == pytest.approx(loss.value(POINTS) @ weights)
 
 
-@pytest.mark.parametrize("loss", [as_loss("squared"), sf.Huber(2), sf.Tukey(3), sf.Quantile(0.8).smoothed(1.5)])
+@pytest.mark.parametrize("loss", [LOSSES["squared"](), sf.Huber(2), sf.Tukey(3), sf.Quantile(0.8).smoothed(1.5)])
 def test_smooth_losses_have_both_derivatives(loss):
     assert_allclose(derivative(loss.value, POINTS), loss.score(POINTS), atol=1e-7)
     assert_allclose(derivative(loss.score, POINTS), 1.0 * loss.slope(POINTS), atol=1e-7)
@@ -56,13 +57,13 @@ def test_a_penalty_has_its_slope_and_curvature(name):
 @pytest.mark.parametrize(
     ("family", "mass", "means"),
     [
-        (Poisson(), stats.poisson.pmf, [1e-4, 0.3, 1, 1.81, 4, 9, 57.3, 2000]),
-        (Binomial(), stats.bernoulli.pmf, [1e-4, 0.1, 0.5, 0.64, 0.999]),
+        (as_family("poisson"), stats.poisson.pmf, [1e-4, 0.3, 1, 1.81, 4, 9, 57.3, 2000]),
+        (as_family("binomial"), stats.bernoulli.pmf, [1e-4, 0.1, 0.5, 0.64, 0.999]),
     ],
 )
 def test_expected_huber_score_is_the_direct_sum(family, mass, means, c):
     means, outcomes = np.array(means), np.arange(3000)[:, None]
-    spread = family.spread(family.link(means))
+    spread = family.moments(family.link(means))[1]
     direct = (mass(outcomes, means) * ((outcomes - means) / spread).clip(-c, c)).sum(axis=0)
     assert_allclose(family.expected_huber(means, spread, c), direct, atol=1e-9)
     assert_allclose(derivative(family.mean, family.link(means)), spread**2, rtol=1e-6)

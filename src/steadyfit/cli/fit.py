@@ -112,7 +112,7 @@ def run(
     lambdas = split_numbers("--lam", lam)
 
     from steadyfit.cli import fitting
-    from steadyfit.options import CorrelationScreen
+    from steadyfit.papers.screen import CorrelationScreen
 
     reader = reading.Reader(separator, decimal, encoding, date_order, sheet, na_values, text)
     roles = fitting.Roles(index, tuple(split_names(subject)), time, weights, offset)

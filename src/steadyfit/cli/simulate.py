@@ -51,9 +51,8 @@ def run(
     """Compare methods and penalties on simulated data whose truth is known."""
     check_paths({}, {"--output": output})
 
+    from steadyfit.arguments import as_criterion, as_solver
     from steadyfit.cli.compiling import announcing_compilation
-    from steadyfit.options import as_solver
-    from steadyfit.parts.criteria import as_criterion
     from steadyfit.parts.penalties import as_penalty
     from steadyfit.simulation import SCENARIOS, simulate
 

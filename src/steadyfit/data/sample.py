@@ -38,3 +38,13 @@ class Sample:
         per_row = ("y", "rows", "weights", "offset", "index", "subject", "time")
         taken = {name: values[positions] for name in per_row if (values := getattr(self, name)) is not None}
         return replace(self, x=np.take(self.x.T, positions, axis=1).T, **taken)
+
+    @property
+    def indices(self) -> dict[str, Floats]:
+        """The variables that curves are functions of, by name."""
+        return {} if self.index is None else {str(self.index_name): self.index}
+
+    @property
+    def unit_weights(self) -> Floats | None:
+        """With a mean of one."""
+        return None if self.weights is None else self.weights / self.weights.mean()

@@ -1,13 +1,16 @@
-"""The standardized matrix of a sample, its groups, and the map from its coefficients to the data's units."""
+"""The standardized matrix of a layout, its penalty groups, and the map from its coefficients to the data's units."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from steadyfit.data.sample import Sample
+from steadyfit.design.blocks import Indices
 from steadyfit.design.layout import Layout
-from steadyfit.design.redundancy import EXACT, ILL_CONDITIONED, novelty
-from steadyfit.design.scaling import Scaling, discount, orthonormalize, standardize
+from steadyfit.design.rank import EXACT, ILL_CONDITIONED, novelty
+from steadyfit.design.scaling import discount, orthonormalize
+from steadyfit.design.standardizer import Standardizer
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.memory import require_memory
@@ -19,110 +22,95 @@ class Design:
     groups: Groups
     layout: Layout
     slots: Ints  # For each column, its place in the layout. Redundant places have no column.
-    term_of_slot: Ints  # Position in `Sample.terms`, or -1 for the intercept.
     ill_conditioned: Ints  # Redundant places that are nearly, but not exactly, combinations of others.
-    scaling: Scaling
-    basis_scaling: Scaling | None  # None when products were standardized as columns of their own.
-    rotations: list[tuple[slice, Floats]]
+    to_units: Any  # Sparse, slots x columns: from the columns' coefficients to the layout's.
+    grouped: bool
 
     @property
     def redundant(self) -> Ints:
-        return np.setdiff1d(np.arange(len(self.term_of_slot)), self.slots, assume_unique=True)
+        return np.setdiff1d(np.arange(len(self.layout.term)), self.slots, assume_unique=True)
 
     @property
+    def n_constants(self) -> int:
+        """The leading columns, which involve no basis function."""
+        return int(np.searchsorted(self.slots, self.layout.n_covariates))
+
+    @cached_property
     def group_term(self) -> Ints:
-        return self.term_of_slot[self.slots[self.groups.starts[:-1]]]
+        return self.layout.term[self.slots[self.groups.starts[:-1]]]
 
-    @property
+    @cached_property
     def group_varies(self) -> Flags:
-        return self.slots[self.groups.starts[:-1]] >= self.layout.n_covariates
+        return self.layout.function[self.slots[self.groups.starts[:-1]]] > 0
+
+    @cached_property
+    def parents(self) -> Ints:
+        """For a varying part, the group of its constant part; for any other group, itself."""
+        own, constants = np.arange(len(self.group_term)), self.group_term[~self.group_varies]
+        found = np.searchsorted(constants, self.group_term).clip(max=len(constants) - 1)
+        return np.where(constants[found] == self.group_term, found, own) if self.grouped else own
 
     def to_coef(self, theta: Floats) -> Floats:
         """A linear map, applied to a vector or to each column of a matrix."""
-        rotated = theta.reshape(len(theta), -1).copy()
-        for part, rotation in self.rotations:
-            rotated[part] = rotation @ rotated[part]
-        coef = np.zeros((len(self.term_of_slot), rotated.shape[1]))
-        coef[self.slots] = rotated
-        center, scale, _ = self.scaling
-        coef[1 : 1 + len(scale)] /= scale[:, None]
-        coef[0] -= center @ coef[1 : 1 + len(scale)]
-        if self.basis_scaling is not None:
-            layout, others = self.layout, np.array(self.layout.varying[1:], dtype=int) - 1
-            size, baseline, (means, spreads, _) = layout.basis_size, coef[layout.baseline], self.basis_scaling
-            curves = coef[layout.baseline.stop :].reshape(len(others), size, coef.shape[1])
-            baseline /= spreads[:, None]
-            curves /= spreads[:size, None] * scale[others, None, None]
-            baseline[:size] -= np.tensordot(center[others], curves, axes=1)
-            coef[0] -= means @ baseline
-            coef[others + 1] -= means[:size] @ curves
-        return coef.reshape(len(coef), *theta.shape[1:]) + 0.0
+        return self.to_units @ theta + 0.0
 
 
 def build_design(
-    sample: Sample, layout: Layout, weights: Floats | None, keep: tuple[str, ...], grouped: bool, robust: bool
+    layout: Layout,
+    x: Floats,
+    indices: Indices,
+    weights: Floats | None,
+    term_factors: Floats,
+    *,
+    robust: bool,
+    grouped: bool = True,
+    rescale: bool = True,
+    drop_redundant: bool = True,
 ) -> Design:
-    n_rows, n_slots, n_covariates = len(sample.y), len(layout.covariate), layout.n_covariates
+    """`term_factors` multiplies each term's penalty level. With `rescale`, groups are made orthonormal."""
+    n_rows, n_slots = len(x), len(layout.term)
     remedy = "Let fewer terms vary, use a smaller basis, or use fewer rows."
     require_memory(1.5 * n_rows * n_slots, f"A model of {n_rows:,} rows and {n_slots:,} columns", remedy)
-    matrix = np.empty((n_rows, n_slots), order="F")
-    matrix[:, 0] = 1.0
-    basis_scaling = None
-    if layout.basis is not None and not grouped:
-        # Single columns are selected as the user reads them, so the products are of the raw values.
-        raw = layout.expand(sample.x, sample.index, np.arange(1, n_slots))
-        scaling = standardize(raw, matrix[:, 1:], weights, robust=False)
-    else:
-        scaling = standardize(sample.x, matrix[:, 1:n_covariates], weights, robust)
-        if layout.basis is not None:
-            basis_scaling = _fill_products(matrix, layout, sample, weights)
-
-    term_of = np.full(n_covariates, -1)
-    for number, term in enumerate(sample.terms):
-        for column in term.columns:
-            term_of[column + 1] = number
-    term_of_slot, varies = term_of[layout.covariate], layout.function > 0
-    kept = np.array([term.name in keep for term in sample.terms] + [False])[term_of_slot]
+    columns = Standardizer(layout, x, indices, weights, robust, grouped, rescale)
+    matrix, to_units, varies = columns.matrix, columns.map_to_units(), layout.function > 0
     # With centred covariates the baseline curve is a nuisance: it is judged after the terms are chosen.
-    free = kept | ((term_of_slot < 0) & (grouped | ~varies))
-    shares = novelty(matrix, np.lexsort((~free, term_of_slot >= 0)))
+    factors = np.where(layout.term < 0, varies & (not grouped), np.r_[term_factors, 0.0][layout.term])
+    shares = novelty(matrix, np.lexsort((factors > 0, layout.term >= 0))) if drop_redundant else np.ones(n_slots)
     slots = np.flatnonzero(shares > ILL_CONDITIONED)
-    for place in np.flatnonzero(slots != np.arange(len(slots))):
-        matrix[:, place] = matrix[:, slots[place]]
-    matrix = matrix[:, : len(slots)]
+    if len(slots) < n_slots:
+        for place in np.flatnonzero(slots != np.arange(len(slots))):
+            matrix[:, place] = matrix[:, slots[place]]
+        matrix, to_units = matrix[:, : len(slots)], to_units[:, slots]
 
-    labels = (2 * term_of_slot + varies)[slots] if grouped else slots
+    labels = (2 * layout.term + varies)[slots] if grouped else slots
     starts = np.r_[0, np.flatnonzero(np.diff(labels)) + 1, len(slots)]
-    groups = Groups(starts, np.sqrt(np.diff(starts)) * ~free[slots[starts[:-1]]])
-    rotations, reach = [], np.r_[np.inf, scaling.reach]
-    for g in np.flatnonzero(groups.sizes > 1):
-        part = slice(starts[g], starts[g + 1])
-        # Outlying covariates are discounted. A basis function's own peak is no outlier.
-        covariates = np.intersect1d(layout.covariate[slots[part]], slots)
-        rows = np.ones(n_rows) if weights is None else weights
-        if robust and len(covariates):
-            rows = rows * discount(matrix[:, np.searchsorted(slots, covariates)], reach[covariates])
-        rotations.append((part, rows))
-    # Rotating comes last, since it changes the columns that the weights are read from.
-    rotations = [(part, orthonormalize(matrix[:, part], rows)) for part, rows in rotations]
-    doubtful = np.flatnonzero((shares <= ILL_CONDITIONED) & (shares > EXACT + _rounding(scaling)))
-    return Design(matrix, groups, layout, slots, term_of_slot, doubtful, scaling, basis_scaling, rotations)
+    groups = Groups(starts, np.sqrt(np.diff(starts)) * factors[slots[starts[:-1]]])
+    if rescale and not groups.all_single:
+        covariates = np.where(shares[layout.covariate] > ILL_CONDITIONED, layout.covariate, 0)[slots]
+        sources = np.searchsorted(slots, covariates)
+        to_units = to_units @ _orthonormalize_groups(matrix, groups, weights, sources, columns.reach[covariates])
+    # A column far from zero carries this relative error into its standardized values.
+    rounding = 1e-15 * float(np.abs(columns.center / columns.scale).max())
+    doubtful = np.flatnonzero((shares <= ILL_CONDITIONED) & (shares > EXACT + rounding))
+    return Design(matrix, groups, layout, slots, doubtful, to_units, grouped)
 
 
-def _rounding(scaling: Scaling) -> float:
-    """The relative error that a column far from zero carries into its standardized values."""
-    return 1e-15 * float(np.abs(scaling.center / scaling.scale).max(initial=0.0))
+def _orthonormalize_groups(matrix: Floats, groups: Groups, weights: Floats | None, sources: Ints, reach: Floats) -> Any:
+    """In place. Returns the block-diagonal map from the new coefficients to the old.
 
+    Rows count less where a column's covariate, column `sources`, is beyond its `reach`. A basis function's own peak
+    is no outlier.
+    """
+    from scipy import sparse
 
-def _fill_products(matrix: Floats, layout: Layout, sample: Sample, weights: Floats | None) -> Scaling:
-    """Multiply centred covariates by centred functions, so that no selection depends on a covariate's origin."""
-    assert layout.basis is not None and sample.index is not None
-    functions = np.asfortranarray(layout.basis(sample.index))
-    scaling = standardize(functions, functions, weights, robust=False)
-    if layout.basis.means:
-        scaling.center[:] = 0.0  # Already centred: rounding must not leak into a constant part of zero.
-    matrix[:, layout.baseline], size = functions, layout.basis_size
-    for number, covariate in enumerate(layout.varying[1:]):
-        start = layout.baseline.stop + number * size
-        np.multiply(functions[:, :size], matrix[:, covariate, None], out=matrix[:, start : start + size])
-    return scaling
+    ends = np.cumsum(groups.sizes**2)
+    values, ones = np.ones(ends[-1]), np.ones(len(matrix)) if weights is None else weights
+    # Backwards, so that a constant part is still as it was when its curves read their weights from it.
+    for g in np.flatnonzero(groups.sizes > 1)[::-1]:
+        part, rows = slice(*groups.starts[g : g + 2]), ones
+        if np.isfinite(reach[part]).any():
+            own, first = np.unique(sources[part], return_index=True)
+            rows = ones * discount(matrix[:, own], reach[part][first])
+        values[ends[g] - groups.sizes[g] ** 2 : ends[g]] = orthonormalize(matrix[:, part], rows).T.ravel()
+    rows_of_columns = groups.columns(groups.spread(np.arange(len(groups.sizes))))
+    return sparse.csc_array((values, rows_of_columns, np.r_[0, np.cumsum(groups.spread(groups.sizes))]))

@@ -1,77 +1,96 @@
-"""The model's coefficients in the data's own units: which covariate and which basis function each multiplies."""
+"""The model's coefficients in the data's own units, block after block."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
 
+from steadyfit.data.sample import Term
+from steadyfit.design.blocks import Block, Constants, Curves, Indices
 from steadyfit.parts.bases import LearnedBasis
 from steadyfit.support.arrays import Floats, Ints
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Layout:
-    """Covariate 0 is the intercept. First come all constant parts, then the basis columns of each in `varying`."""
+    """The constants come first, then the intercept's curve, then the terms'. A slot is a coefficient's place."""
 
-    n_covariates: int
-    varying: tuple[int, ...] = ()
-    basis: LearnedBasis | None = None
+    blocks: tuple[Block, ...]
 
-    @property
-    def basis_size(self) -> int:
-        return 0 if self.basis is None else self.basis.size
-
-    @property
-    def baseline_size(self) -> int:
-        return 0 if self.basis is None else self.basis.baseline_size
+    @classmethod
+    def of(cls, terms: Sequence[Term], curves: Sequence[Curves] = ()) -> "Layout":
+        sizes = [1, *(len(term.columns) for term in terms)]
+        return cls((Constants(np.repeat(np.arange(-1, len(terms)), sizes)), *curves))
 
     @cached_property
-    def _counts(self) -> list[int]:
-        return [self.basis_size if covariate else self.baseline_size for covariate in self.varying]
+    def placed(self) -> list[tuple[Block, slice]]:
+        ends = accumulate((len(block.term) for block in self.blocks), initial=0)
+        return [(block, slice(*span)) for block, span in zip(self.blocks, pairwise(ends), strict=True)]
 
     @cached_property
     def covariate(self) -> Ints:
-        repeated = np.repeat(np.array(self.varying, dtype=int), self._counts)
-        return np.concatenate((np.arange(self.n_covariates), repeated))
+        return np.concatenate([block.covariate for block in self.blocks])
+
+    @cached_property
+    def term(self) -> Ints:
+        return np.concatenate([block.term for block in self.blocks])
 
     @cached_property
     def function(self) -> Ints:
-        """Zero for a constant part, else the number of the basis function."""
-        numbers = (np.arange(1, count + 1) for count in self._counts)
-        return np.concatenate((np.zeros(self.n_covariates, dtype=int), *numbers))
+        return np.concatenate([block.function for block in self.blocks])
+
+    @property
+    def n_covariates(self) -> int:
+        return len(self.blocks[0].term)
+
+    @cached_property
+    def curve_blocks(self) -> list[Curves]:
+        return [block for block in self.blocks if isinstance(block, Curves)]
+
+    @property
+    def basis(self) -> LearnedBasis | None:
+        """Of the intercept's curve."""
+        return self.curve_blocks[0].basis if self.curve_blocks else None
 
     @property
     def baseline(self) -> slice:
-        """The intercept's varying part."""
-        return slice(self.n_covariates, self.n_covariates + self.baseline_size)
+        """The slots of the intercept's curve."""
+        return self.placed[1][1] if self.curve_blocks else slice(0, 0)
+
+    @property
+    def varying(self) -> Ints:
+        """The covariates that have a curve."""
+        return np.unique(self.covariate[self.function > 0])
+
+    def expand(self, x: Floats, indices: Indices, wanted: Ints) -> Floats:
+        """The columns that multiply the coefficients in the increasing slots `wanted`."""
+        covariate, known = self.covariate[wanted], dict[object, Floats]()
+        columns = np.ones((len(x), len(wanted)), order="F")
+        columns[:, covariate > 0] = x[:, covariate[covariate > 0] - 1]
+        for block, slots in self.placed:
+            first, last = np.searchsorted(wanted, (slots.start, slots.stop))
+            if last > first:
+                columns[:, first:last] *= block.multipliers(indices, wanted[first:last] - slots.start, known)
+        return columns
+
+    def predictor(self, x: Floats, indices: Indices, coef: Floats) -> Floats:
+        """The linear predictor for one vector of coefficients, or for each column of several."""
+        wanted = np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
+        return self.expand(x, indices, wanted) @ coef[wanted]
 
     def functions(self, index: Floats) -> Floats:
         """The constant and the basis functions, at these index values."""
         assert self.basis is not None
         return np.column_stack((np.ones(len(index)), self.basis(index)))
 
-    def expand(self, x: Floats, index: Floats | None, wanted: Ints) -> Floats:
-        """The columns that multiply the `wanted` coefficients. `x` has no intercept column."""
-        covariate = self.covariate[wanted]
-        columns = np.ones((len(x), len(wanted)), order="F")
-        columns[:, covariate > 0] = x[:, covariate[covariate > 0] - 1]
-        if index is not None and self.function[wanted].any():
-            columns *= self.functions(index)[:, self.function[wanted]]
-        return columns
-
-    def predictor(self, x: Floats, index: Floats | None, coef: Floats) -> Floats:
-        """The linear predictor for one vector of coefficients, or for each column of several."""
-        wanted = np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
-        return self.expand(x, index, wanted) @ coef[wanted]
-
     def curves(self, coef: Floats, index: Floats) -> Floats:
         """Covariates x index values: each covariate's coefficient at each."""
-        table = np.zeros((self.n_covariates, 1 + self.baseline_size))
+        table = np.zeros((self.n_covariates, 1 + self.function.max()))
         table[self.covariate, self.function] = coef
         return table @ self.functions(index).T
 
-    def names(self, covariates: tuple[str, ...], index_name: str | None, levels: tuple[str, ...] | None) -> list[str]:
-        names = ["Intercept", *covariates]
-        labels = [] if self.basis is None else self.basis.column_labels(str(index_name), levels)
-        pairs = zip(self.covariate[len(names) :], self.function[len(names) :], strict=True)
-        return names + [f"{names[covariate]}:{labels[function - 1]}" for covariate, function in pairs]
+    def names(self, column_names: Sequence[str]) -> list[str]:
+        covariates = ["Intercept", *column_names]
+        return [name for block in self.blocks for name in block.names(covariates)]

@@ -1,7 +1,5 @@
 """Centre and scale columns, and make groups orthonormal."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from steadyfit.parts.scales import center_and_spread
@@ -12,19 +10,19 @@ _REACH = 5.0
 _CHUNK_VALUES = 1 << 17
 
 
-class Scaling(NamedTuple):
-    center: Floats
-    scale: Floats  # Infinite for a constant column, which becomes all zeros.
-    reach: Floats  # How far a standardized value may lie from zero before robust moments discount it.
-
-
 def _mean(columns: Floats, weights: Floats | None) -> Floats:
     weights = np.ones(len(columns)) if weights is None else weights
     return weights @ columns / weights.sum()
 
 
-def standardize(x: Floats, out: Floats, weights: Floats | None, robust: bool, rescale: bool = True) -> Scaling:
-    """Write the standardized columns of `x` to `out`, a few at a time so that they stay in the cache."""
+def standardize(
+    x: Floats, out: Floats, weights: Floats | None, robust: bool, rescale: bool = True
+) -> tuple[Floats, Floats, Floats]:
+    """Write the standardized columns of `x` to `out`, a few at a time so that they stay in the cache.
+
+    Returns their centres, their scales (infinite for a constant column, which becomes zeros) and their reaches: how
+    far a standardized value may lie from zero before robust moments discount it.
+    """
     n_rows, width = x.shape
     center, scale, reach = np.zeros(width), np.ones(width), np.full(width, np.inf)
     step = max(1, _CHUNK_VALUES // n_rows)
@@ -36,7 +34,7 @@ def standardize(x: Floats, out: Floats, weights: Floats | None, robust: bool, re
     if not rescale:
         center = _mean(x, weights)
         np.subtract(x, center, out=out)
-        return Scaling(center, scale, reach)
+        return center, scale, reach
     for start in range(0, width, step):
         part = slice(start, start + step)
         source, block = x[:, part], out[:, part]
@@ -52,7 +50,7 @@ def standardize(x: Floats, out: Floats, weights: Floats | None, robust: bool, re
         center[part], scale[part] = anchor + shift, deviation
         if robust:
             reach[part] = np.maximum(_REACH * spread / deviation, _REACH)
-    return Scaling(center, scale, reach)
+    return center, scale, reach
 
 
 def discount(columns: Floats, reach: Floats) -> Floats:

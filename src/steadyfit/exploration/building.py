@@ -12,7 +12,7 @@ from steadyfit.data.tables.table import Table
 from steadyfit.errors import FitWarning, InputError, require_count
 from steadyfit.exploration.grouping import group_rows
 from steadyfit.exploration.result import Exploration
-from steadyfit.options import CorrelationScreen
+from steadyfit.papers.screen import CorrelationScreen
 
 _USUAL_GROUPS = 3
 

@@ -4,7 +4,7 @@ import pandas as pd
 
 from steadyfit.errors import listing
 from steadyfit.exploration.result import Exploration
-from steadyfit.options import CorrelationScreen
+from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.support.display import printable
 
 _MOST_GROUP_TABLES = 6

@@ -8,12 +8,13 @@ import numpy as np
 
 from steadyfit.data.sample import Sample
 from steadyfit.errors import InputError
-from steadyfit.options import Options
+from steadyfit.model.model import build_model
+from steadyfit.model.options import Options
 from steadyfit.parts.correlations.clusters import Clusters
-from steadyfit.select.estimate import estimate
-from steadyfit.select.separation import separated_slots
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.parallel import run_tasks
+from steadyfit.tune.estimate import estimate
+from steadyfit.tune.separation import separated_slots
 
 
 class Draw(NamedTuple):
@@ -46,13 +47,13 @@ def _draw(
     if sample.subject is not None:
         drawn = replace(drawn, subject=np.repeat(np.arange(len(chosen)), clusters.sizes[chosen]))
     try:
-        result = estimate(drawn, options) if np.ptp(drawn.y) > 0 else None
+        result = estimate(build_model(drawn, options)) if np.ptp(drawn.y) > 0 else None
     except (InputError, np.linalg.LinAlgError):
         return None
-    if result is None or not np.isfinite(result.kkt):
+    if result is None or not np.isfinite(result.convergence.kkt):
         return None
     # Annealing never meets the tolerance, and the fit itself has said so.
-    if (not result.converged and isinstance(options.solver, str)) or (
+    if (not result.convergence.converged and options.solver.converges) or (
         result.unbounded and len(separated_slots(result))
     ):
         return None

@@ -22,7 +22,7 @@ class _Piece(NamedTuple):
     left: Floats
     right: Floats
     scores: Floats  # Coefficients x subjects.
-    yielding: Floats  # How much of the outer product of its score each subject's weight takes off the bread.
+    discount: Floats  # How much of the outer product of its score each subject's weight takes off the bread.
 
 
 class Sandwich:
@@ -59,7 +59,7 @@ class Sandwich:
         self.bread, lost, self.plain, self.corrected = np.zeros((4, width, width))
         for piece in self._pieces():
             self.bread += piece.left.T @ piece.right
-            lost += (piece.scores * piece.yielding) @ piece.scores.T if piece.yielding.any() else 0.0
+            lost += (piece.scores * piece.discount) @ piece.scores.T if piece.discount.any() else 0.0
         self._inverse = np.linalg.inv(self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150))
         # A subject that alone carries a direction must not empty the bread there.
         lost = self._inverse @ lost
@@ -135,8 +135,7 @@ class Sandwich:
         noise, ends = np.zeros(len(counts)), np.cumsum(counts)
         for clusters, left, right in self._sides(np.vstack(hypotheses)):
             for number, part in enumerate(map(slice, ends - counts, ends)):
-                shares = np.array([clusters.weighted_totals(left[part].T, side) for side in right[part]])
-                noise[number] += (np.einsum("aia->i", shares) ** 2).sum() + (shares**2).sum()
+                noise[number] += _squared_shares(clusters, left[part], right[part])
         freedom = counts * (counts + 1) / np.maximum(noise, 1e-300) * self._residual_share - 1
         residual_df = np.where((freedom >= counts) & (noise > 0), freedom - counts + 1, np.nan)
         squares = [c @ theta @ np.linalg.lstsq(c @ self.corrected @ c.T, c @ theta)[0] for c in hypotheses]
@@ -148,3 +147,15 @@ class Sandwich:
         contrasts = np.linalg.qr(contrasts.T)[0].T
         variances, axes = np.linalg.eigh(contrasts @ (self._inverse + self._inverse.T) @ contrasts.T / 2)
         return (axes / np.sqrt(variances)).T @ contrasts if variances[0] > 0 else 0 * contrasts
+
+
+def _squared_shares(clusters: Clusters, left: Floats, right: Floats) -> float:
+    """The sum over subjects of trace(S)^2 + |S|^2, where S is `left @ right.T` on the subject's rows."""
+    traces = clusters.total(np.einsum("ij,ij->j", left, right))
+    total = float(traces @ traces)
+    for rows in clusters.by_size():
+        first, second = left.T[rows], right.T[rows]
+        # Whichever is smaller: a matrix of rows by rows for each subject, or one of contrasts by contrasts.
+        products = (first @ first.mT) * (second @ second.mT) if rows.shape[1] < len(left) else (first.mT @ second) ** 2
+        total += float(products.sum())
+    return total

@@ -10,13 +10,14 @@ import numpy as np
 from steadyfit.errors import InputError, require_between
 from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.descent import penalty_total
+from steadyfit.solve.path import Solver
 from steadyfit.solve.problem import Problem, Solution
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.compiled import kernel
 
 
 @dataclass(frozen=True)
-class Anneal:
+class Anneal(Solver):
     """The annealing schedule, by default the paper's: about 92,000 steps for each lambda.
 
     Each step adds uniform noise of half-width `step` to every standardized coefficient, and accepts a rise dQ
@@ -30,6 +31,7 @@ class Anneal:
     stop: float = 1e-15
     sharpness: float = 1e5
     threshold: float = 0.0005
+    name, follows_path, converges = "anneal", False, False
 
     def __post_init__(self) -> None:
         for name in ("step", "start", "sharpness", "threshold"):
@@ -37,12 +39,15 @@ class Anneal:
         require_between("The annealer's cooling", self.cooling, 0, 1)
         require_between("The annealer's stop", self.stop, 0, self.start)
 
+    def solutions(
+        self, problem: Problem, penalty: Penalty, lambdas: Floats, null: Solution, near: Any, seed: int, tol: float
+    ) -> Iterator[Solution]:
+        return _anneal(problem, penalty, lambdas, self, seed)
 
-def solve_path_anneal(
-    problem: Problem, penalty: Penalty, lambdas: Floats, schedule: Anneal, seed: int
-) -> Iterator[Solution]:
+
+def _anneal(problem: Problem, penalty: Penalty, lambdas: Floats, schedule: Anneal, seed: int) -> Iterator[Solution]:
     equation, groups = problem.equation, problem.groups
-    if not (equation.family.linear and equation.precision.diagonal):
+    if not (equation.linear and equation.precision.diagonal):
         raise InputError(
             "Annealing minimizes an objective of independent Gaussian rows, and this model has none. "
             'Use solver="auto", or correlation="independence".'

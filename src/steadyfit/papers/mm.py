@@ -2,45 +2,39 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from steadyfit.errors import InputError
 from steadyfit.parts.correlations.precision import Precision
-from steadyfit.parts.losses import Squared
+from steadyfit.parts.losses import Loss, Squared
 from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.equation import State
-from steadyfit.solve.path import solve_unpenalized
+from steadyfit.solve.path import Solver, solve_unpenalized
 from steadyfit.solve.problem import Groups, Problem, Solution
 from steadyfit.support.arrays import Floats
 
 EPSILON = 1e-6
-# The iteration creeps near a threshold, which keeps it from meeting the default solver's tolerance.
-MM_TOLERANCE = 1e-4
 _PLAIN_STEPS, _MOST_STEPS = 10, 400
 
 
-def ridge_terms(groups: Groups, penalty: Penalty, lam: float, theta: Floats, epsilon: float = EPSILON) -> Floats:
-    """The diagonal of Delta: the quadratic that touches the penalty from above at `theta`."""
-    sizes = groups.norms(theta)
-    return groups.spread(penalty.derivatives(sizes, lam * groups.factors)[0] / (epsilon + sizes))
+class MM(Solver):
+    name, follows_path = "mm", False
+    tolerance = 1e-4  # The iteration creeps near a threshold.
 
+    def check(self, loss: Loss) -> None:
+        if not loss.smooth:
+            raise InputError(f'solver="mm" needs a differentiable loss, and {loss} is not. Use solver="auto".')
 
-def effective_df(problem: Problem, penalty: Penalty, solution: Solution, slopes: Floats | None) -> float:
-    """trace((D + Delta)^-1 D) over the groups in the model."""
-    support = problem.groups.support(solution.theta)
-    part, theta = problem.restricted(support), solution.theta[problem.groups.spread(support)]
-    jacobian = part.equation.jacobian(solution.state, part.matrix, slopes)
-    ridge = np.diag(ridge_terms(part.groups, penalty, solution.lam, theta) + 1e-12)
-    return float(np.trace(np.linalg.solve(jacobian + ridge, jacobian)))
-
-
-def solve_path_mm(problem: Problem, penalty: Penalty, lambdas: Floats, near: Floats | None) -> Iterator[Solution]:
-    equation = problem.equation
-    if near is None:
-        plain = replace(equation, loss=Squared(), precision=Precision(equation.precision.clusters), leverage=None)
-        near = solve_unpenalized(replace(problem, equation=plain)).theta
-    for lam in map(float, lambdas):
-        yield _iterate(problem, penalty, lam, near)
+    def solutions(
+        self, problem: Problem, penalty: Penalty, lambdas: Floats, null: Solution, near: Any, seed: int, tol: float
+    ) -> Iterator[Solution]:
+        equation = problem.equation
+        if equation.loss.convex:
+            plain = replace(equation, loss=Squared(), precision=Precision(equation.precision.clusters), leverage=None)
+            near = solve_unpenalized(replace(problem, equation=plain)).theta
+        return (_iterate(problem, penalty, lam, near) for lam in map(float, lambdas))
 
 
 def _iterate(problem: Problem, penalty: Penalty, lam: float, theta: Floats) -> Solution:
@@ -77,7 +71,7 @@ def _steps(
     # By the time steps are repeated, zeros are handled apart, and epsilon would only bias small coefficients.
     system, epsilon = jacobian[np.ix_(live, live)], EPSILON if count == 1 else 1e-12
     for _ in range(count):
-        ridge = ridge_terms(groups, penalty, lam, theta + total, epsilon)[live]
+        ridge = groups.ridge_terms(penalty, lam, theta + total, epsilon)[live]
         step = np.linalg.solve(
             system + np.diag(ridge + 1e-12), (gradient - jacobian @ total)[live] - ridge * (theta + total)[live]
         )

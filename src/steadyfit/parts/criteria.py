@@ -1,18 +1,22 @@
 """The rules that choose lambda."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import special
 
-from steadyfit.errors import build_named, require_between, require_count
+from steadyfit.errors import require_count
 from steadyfit.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
 class Criterion:
     """Lower is better."""
+
+    @property
+    def grid(self) -> Floats | None:
+        """The shares of the largest lambda to try, if the criterion prescribes them."""
+        return None
 
     def __str__(self) -> str:
         return type(self).__name__
@@ -71,8 +75,20 @@ class GCV(Criterion):
     decorrelate: bool = True
 
 
+class HeldOut(Criterion):
+    """Scores each lambda on rows that the fit has not seen."""
+
+    def split(self, units: Ints) -> list[Ints]:
+        """The units that each fold holds out, from all of them in random order."""
+        raise NotImplementedError
+
+    def score(self, losses: Floats, errors: Floats, sizes: Ints) -> Floats:
+        """From each lambda's mean held-out loss, mean squared error and number of non-zero coefficients."""
+        return losses
+
+
 @dataclass(frozen=True)
-class CV(Criterion):
+class CV(HeldOut):
     """K-fold cross-validation with a robust score. A subject's rows share a fold."""
 
     folds: int = 5
@@ -80,39 +96,8 @@ class CV(Criterion):
     def __post_init__(self) -> None:
         require_count("The number of folds", self.folds, 2)
 
+    def split(self, units: Ints) -> list[Ints]:
+        return [units[start :: self.folds] for start in range(self.folds)]
+
     def __str__(self) -> str:
         return f"{self.folds}-fold cross-validation"
-
-
-@dataclass(frozen=True)
-class HoldoutAIC(Criterion):
-    """Xiao and Zhu's rule: validation MSE plus twice the number of non-zeros, on an even grid of lambdas.
-
-    The MSE is in the response's own units, so this rule alone depends on them.
-    """
-
-    fraction: float = 0.3
-    n_lambdas: int = 50
-
-    def __post_init__(self) -> None:
-        require_between("The holdout fraction", self.fraction, 0, 1)
-        require_count("n_lambdas", self.n_lambdas, 2)
-
-    def __str__(self) -> str:
-        return f"holdout AIC ({self.fraction:.0%} held out)"
-
-
-_NAMED: dict[str, Callable[..., Criterion]] = {
-    "ebic": EBIC,
-    "bic": BIC,
-    "aic": AIC,
-    "gcv": lambda: GCV(),
-    "paper_gcv": lambda: GCV(decorrelate=False),
-    "cv": CV,
-    "holdout_aic": HoldoutAIC,
-}
-
-
-def as_criterion(criterion: "str | Criterion") -> Criterion:
-    """A criterion from its name, such as "bic" or "cv:10"."""
-    return criterion if isinstance(criterion, Criterion) else build_named("criterion", criterion, _NAMED)

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import special
 
-from steadyfit.errors import build_named, require_between
+from steadyfit.errors import require_between
+from steadyfit.parts.families import Family
 from steadyfit.support.arrays import Floats
 
 
@@ -14,7 +16,11 @@ from steadyfit.support.arrays import Floats
 class Loss:
     """A new loss supplies `rho`, `score` and `slope`."""
 
+    meaning: ClassVar[str] = ""  # For the summary.
     convex: ClassVar[bool] = True
+    smooth: ClassVar[bool] = True  # The score is continuous.
+    quadratic: ClassVar[bool] = False
+    needs_linear: ClassVar[bool] = True  # No correction keeps it consistent under a link or a changing variance.
 
     @staticmethod
     def rho(t: Any, *constants: Any) -> Any:
@@ -38,10 +44,34 @@ class Loss:
     def slope(self, t: Floats) -> Floats:
         raise NotImplementedError
 
+    def expected_slope(self, t: Floats) -> Floats:
+        """The slope for standard errors and criteria."""
+        return self.slope(t).astype(float)
+
+    def expected_score(self, family: Family, mean: Floats, deviation: Floats) -> Floats | None:
+        """The score's mean at a Pearson residual, or None if that is zero."""
+        return None
+
+    def signed_root(self, t: Floats) -> Floats | None:
+        """For GCV: the root of the bounded loss, or None if the score itself grows with the residual."""
+        return None
+
+    def weight(self, t: Floats) -> Floats:
+        """How much a row counts, beside one with a small residual."""
+        size = np.maximum(np.abs(t), 1e-12)
+        return self.score(size) / size
+
+    @property
+    def models_centre(self) -> bool:
+        return True
+
 
 @dataclass(frozen=True)
 class Squared(Loss):
     """Least squares, or the classical fit of a family."""
+
+    meaning = "the classical fit, with no protection from outliers"
+    quadratic, needs_linear = True, False
 
     @staticmethod
     def rho(t: Any, *constants: Any) -> Any:
@@ -58,18 +88,11 @@ class Squared(Loss):
 
 
 @dataclass(frozen=True)
-class Reweighted(Loss):
-    """The default: the classical fit under row weights that a high-breakdown start chose."""
-
-    def __str__(self) -> str:
-        return "robust"
-
-
-@dataclass(frozen=True)
 class Huber(Loss):
     """Quadratic up to `c` error scales, linear beyond."""
 
     c: float = 1.345
+    meaning, needs_linear = "large residuals count less", False
 
     def __post_init__(self) -> None:
         require_between("Huber's c", self.c, 0)
@@ -93,6 +116,9 @@ class Huber(Loss):
     def slope(self, t: Floats) -> Floats:
         return np.abs(t) <= self.c
 
+    def expected_score(self, family: Family, mean: Floats, deviation: Floats) -> Floats:
+        return family.expected_huber(mean, deviation, self.c)
+
     def __str__(self) -> str:
         return f"Huber (c = {self.c:g})"
 
@@ -102,7 +128,7 @@ class Tukey(Loss):
     """The biweight: a residual beyond `c` error scales has no influence."""
 
     c: float = 4.685
-    convex: ClassVar[bool] = False
+    meaning, convex = "very large residuals do not count", False
 
     def __post_init__(self) -> None:
         require_between("Tukey's c", self.c, 0)
@@ -127,15 +153,48 @@ class Tukey(Loss):
         room = self._room(t)
         return room * (5.0 * room - 4.0)
 
+    def signed_root(self, t: Floats) -> Floats:
+        return np.sign(t) * np.sqrt(2 * self.value(t))
+
     def __str__(self) -> str:
         return f"Tukey (c = {self.c:g})"
 
 
+def quantile_bandwidth(residuals: Floats, tau: float) -> float:
+    """Hall and Sheather's half-width, on the scale of the residuals."""
+    z = special.ndtri(tau)
+    share = (1.96**2 * 1.5 * np.exp(-z * z) / (2 * np.pi) / (2 * z * z + 1) / len(residuals)) ** (1 / 3)
+    low, high = np.quantile(residuals, np.clip((tau - share, tau + share), 0.2 * tau, 1 - 0.2 * (1 - tau)))
+    return max(float(high - low) / 2, 1e-3)
+
+
+class Corner(Loss):
+    """A loss whose score steps from one of its two `constants` to the other near zero."""
+
+    def expected_slope(self, t: Floats) -> Floats:
+        """The step's height times a kernel density of the residuals at zero."""
+        low, high = self.constants
+        # Rows that the fit passes through sit at zero by construction, and say nothing of the density there.
+        free = np.abs(t) > 1e-8
+        free |= free.sum() < len(free) / 2
+        width = 0.7 * quantile_bandwidth(t[free], high / (high - low))
+        density = np.exp(-0.5 * (t / width).clip(-40, 40) ** 2) / (width * np.sqrt(2 * np.pi))
+        average = max(float(density[free].mean()), 1e-12)
+        return (high - low) * (0.9 * np.where(free, density, average) + 0.1 * average)
+
+    def signed_root(self, t: Floats) -> Floats:
+        return np.sign(t) * np.sqrt(Quantile.rho(t.clip(-4, 4), *self.constants))
+
+    def weight(self, t: Floats) -> Floats:
+        return 1 / np.maximum(np.abs(t), 1.0)
+
+
 @dataclass(frozen=True)
-class Quantile(Loss):
+class Quantile(Corner):
     """The check loss, whose fit is the `tau` quantile of the response."""
 
     tau: float = 0.5
+    meaning, smooth = "a model of that quantile of the response", False
 
     def __post_init__(self) -> None:
         require_between("The quantile", self.tau, 0, 1)
@@ -152,6 +211,10 @@ class Quantile(Loss):
     def score(self, t: Floats) -> Floats:
         return np.where(t < 0, *self.constants)
 
+    @property
+    def models_centre(self) -> bool:
+        return False
+
     def smoothed(self, half_width: float) -> "Ramp":
         """The score's jump spread evenly over `-half_width` to `half_width`."""
         low, high = self.constants
@@ -165,6 +228,12 @@ class Quantile(Loss):
 class LAD(Quantile):
     """Absolute error: twice the check loss at the median."""
 
+    meaning = "least absolute deviations, a model of the median"
+
+    @property
+    def models_centre(self) -> bool:
+        return True
+
     @property
     def constants(self) -> tuple[Any, ...]:
         return (-1.0, 1.0)
@@ -174,7 +243,7 @@ class LAD(Quantile):
 
 
 @dataclass(frozen=True, eq=False)
-class Ramp(Loss):
+class Ramp(Corner):
     """A check loss with its corner rounded: the score is `at_zero + steepness * t`, clipped."""
 
     low: float
@@ -198,16 +267,10 @@ class Ramp(Loss):
         return self.steepness * ((score > self.low) & (score < self.high))
 
 
-_NAMED: dict[str, Callable[..., Loss]] = {
-    "robust": Reweighted,
+LOSSES: dict[str, Callable[..., Loss]] = {
     "squared": Squared,
     "huber": Huber,
     "tukey": Tukey,
     "lad": lambda: LAD(),  # Takes no setting.
     "quantile": Quantile,
 }
-
-
-def as_loss(loss: "str | Loss") -> Loss:
-    """A loss from its name, such as "huber" or "quantile:0.9"."""
-    return loss if isinstance(loss, Loss) else build_named("loss", loss, _NAMED)

@@ -3,31 +3,31 @@
 import numpy as np
 
 from steadyfit.data import Prepared
-from steadyfit.inference.rows import RowVerdicts, even_spread, judge_rows
+from steadyfit.inference.rows import even_spread, judge_rows
 from steadyfit.inference.selected import assess
-from steadyfit.parts.correlations.structures import AR1, Correlation
 from steadyfit.results.concerns import concerns
 from steadyfit.results.fit import Fit
-from steadyfit.results.record import Description, Record, Training
-from steadyfit.select.estimate import Estimate
-from steadyfit.select.separation import separated_slots
+from steadyfit.results.record import Description, Record
+from steadyfit.support.arrays import Floats
+from steadyfit.tune.estimate import Estimate
+from steadyfit.tune.separation import separated_slots
 
 
 def assemble(prepared: Prepared, estimate: Estimate) -> Fit:
     model = estimate.model
-    sample, design, nuisance, options = model.sample, model.design, model.pilot.nuisance, model.options
-    names = design.layout.names(sample.column_names, sample.index_name, sample.index_levels)
-    verdicts, separated = judge_rows(estimate), separated_slots(estimate)
+    sample, design, pilot = model.sample, model.design, estimate.pilot
+    names = design.layout.names(sample.column_names)
+    rows, separated = judge_rows(estimate), separated_slots(estimate)
     uncertainty, cooks_distance = assess(estimate)
     runaway = estimate.unbounded and len(separated) > 0
 
     thetas = np.column_stack([step.theta for step in estimate.steps])
-    path_coef, squares = model.to_coef(thetas), np.zeros((len(sample.terms) + 1, len(estimate.steps)))
+    path_coef, squares = pilot.to_coef(thetas), np.zeros((len(sample.terms) + 1, len(estimate.steps)))
     moving = np.flatnonzero(thetas.any(axis=1))
-    np.add.at(squares, design.term_of_slot[design.slots[moving]], thetas[moving] ** 2)
+    np.add.at(squares, design.layout.term[design.slots[moving]], thetas[moving] ** 2)
     path_slots, path_terms = np.flatnonzero(path_coef.any(axis=1)), np.flatnonzero(squares[:-1].any(axis=1))
     record = Record(
-        description=_describe(prepared, estimate, verdicts),
+        description=_describe(prepared, estimate, rows),
         encoding=prepared.encoding,
         layout=design.layout,
         names=tuple(names),
@@ -35,73 +35,60 @@ def assemble(prepared: Prepared, estimate: Estimate) -> Fit:
         structure=estimate.structure,
         uncertainty=uncertainty.without(separated) if runaway else uncertainty,
         lam=estimate.lam,
-        scale=_count_scale(estimate, verdicts) if options.family.response == "count" else nuisance.scale,
-        rho=None if sample.subject is None else nuisance.correlation.rho,
-        converged=bool(estimate.converged and not runaway),
-        kkt=float(estimate.kkt),
-        warnings=tuple(concerns(prepared, estimate, names, verdicts, separated)),
+        scale=_reported_scale(estimate, rows),
+        rho=None if sample.subject is None else pilot.correlation.rho,
+        converged=bool(estimate.convergence.converged and not runaway),
+        kkt=float(estimate.convergence.kkt),
+        warnings=tuple(concerns(prepared, estimate, names, rows, separated)),
         path_lambdas=np.array([step.lam for step in estimate.steps]),
         path_slots=path_slots,
         path_coef=path_coef[path_slots].T,
         path_terms=path_terms,
         path_sizes=np.sqrt(squares[path_terms].T),
-        path_criterion=estimate.scores,
+        path_criterion=np.array([step.score for step in estimate.steps]),
         path_objective=np.array([step.objective for step in estimate.steps]),
         path_kkt=np.array([step.kkt for step in estimate.steps]),
         path_chosen=estimate.chosen,
     )
-    labels = (prepared.row_labels, prepared.subject_labels)
-    return Fit(
-        record,
-        Training(sample, options, design.layout, model.pilot, estimate.theta, *labels, verdicts, cooks_distance),
-    )
+    return Fit(record, estimate.without_matrix(), prepared, rows, cooks_distance)
 
 
-def _count_scale(estimate: Estimate, verdicts: RowVerdicts) -> float:
-    """The root of the mean squared Pearson residual; under a robust loss, over the trusted rows."""
+def _reported_scale(estimate: Estimate, rows: dict[str, Floats]) -> float:
+    """Under a link, the root of the mean squared Pearson residual; with a robust loss, over the trusted rows."""
+    pilot, model = estimate.pilot, estimate.model
+    if pilot.equation.linear:
+        return pilot.scale
+    weights = model.weights if pilot.trust is None else model.times_weights(pilot.trust)
+    return model.options.family.pearson_scale(model.sample.y, rows["fitted"], weights)
+
+
+def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -> Description:
     model = estimate.model
-    weights = model.setting.times_weights(
-        np.ones(len(verdicts.fitted)) if model.pilot.trust is None else model.pilot.trust
-    )
-    return float(np.sqrt(np.average(verdicts.residual**2 / verdicts.fitted, weights=weights)))
-
-
-def _describe(prepared: Prepared, estimate: Estimate, verdicts: RowVerdicts) -> Description:
-    model = estimate.model
-    sample, options, layout, correlation = (
-        model.sample,
-        model.options,
-        model.design.layout,
-        model.pilot.nuisance.correlation,
-    )
+    sample, options, layout = model.sample, model.options, model.design.layout
+    method, correlation = options.method, estimate.pilot.correlation
     clustered, varying = sample.subject is not None, set(layout.varying)
     return Description(
         family=options.family.name,
-        loss=str(options.loss),
+        link=options.family.link.name,
+        loss=str(method),
+        loss_meaning=method.meaning,
+        models_centre=method.loss.models_centre,
         penalty=None if options.penalty is None else str(options.penalty),
         refit=options.refit,
-        leverage=options.leverage,
+        leverage=method.leverage,
         criterion=str(options.criterion) if options.tuned else None,
-        solver=options.solver if isinstance(options.solver, str) else "anneal",
+        solver=options.solver.name,
         correlation=correlation.name if clustered else None,
-        correlation_text=_correlation_text(correlation) if clustered else None,
+        correlation_text=str(correlation) if clustered else None,
         basis=None if layout.basis is None else str(layout.basis),
         held_constant=tuple(term.name for term in sample.terms if varying and term.columns[0] + 1 not in varying),
         kept=options.keep,
         n_obs=len(sample.y),
-        n_subjects=model.setting.clusters.count if clustered else None,
+        n_subjects=model.clusters.count if clustered else None,
         n_missing=int(prepared.n_missing),
         n_zero_weight=int(prepared.n_zero_weight),
-        n_outliers=int(verdicts.outlier.sum()),
-        n_downweighted=int((verdicts.weight < 1).sum()),
-        n_leverage=int((verdicts.leverage_weight < 1).sum()),
-        even_spread=even_spread(estimate, verdicts),
+        n_outliers=int(rows["outlier"].sum()),
+        n_downweighted=int((rows["weight"] < 1).sum()),
+        n_leverage=int((rows["leverage_weight"] < 1).sum()),
+        even_spread=even_spread(estimate, rows),
     )
-
-
-def _correlation_text(correlation: Correlation) -> str:
-    if isinstance(correlation, AR1):
-        return f"{correlation.alpha:.3f} at a gap of {correlation.step:.4g}"
-    rho = np.asarray(correlation.rho)
-    values = rho[np.triu_indices(len(rho), 1)] if rho.ndim == 2 else rho.ravel()
-    return f"{values.min():.3f} to {values.max():.3f}" if len(values) > 1 else f"{values.sum():.3f}"

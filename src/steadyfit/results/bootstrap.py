@@ -9,10 +9,10 @@ import pandas as pd
 
 from steadyfit.errors import FitWarning, InputError, require_between, require_count
 from steadyfit.inference.resampling import resample
-from steadyfit.parts.criteria import CV, HoldoutAIC
-from steadyfit.results.record import Record, Training
+from steadyfit.parts.criteria import HeldOut
+from steadyfit.results.record import Record
 from steadyfit.results.tables import index_grid, long_curves
-from steadyfit.select.holdout import units_by_content
+from steadyfit.tune.estimate import Estimate
 
 _LABELS = ("zero", "constant", "varying")
 
@@ -34,7 +34,7 @@ class Bootstrap:
 
 def run_bootstrap(
     record: Record,
-    training: Training,
+    estimate: Estimate,
     n: int,
     at: Any,
     level: float,
@@ -45,13 +45,13 @@ def run_bootstrap(
     require_count("The number of draws", n, 2)
     require_count("seed", seed, 0)
     require_between("level", level, 0, 1)
-    layout, options = record.layout, training.options
+    layout, options = record.layout, estimate.model.options
     grid = None if layout.basis is None and at is None else index_grid(record, at)
-    if isinstance(options.criterion, CV | HoldoutAIC):
+    if isinstance(options.criterion, HeldOut):
         # A subject drawn twice would sit in two folds, and reward overfitting.
         options = replace(options, lambdas=np.array([record.lam]))
-    units = units_by_content(training.rebuilt().setting)
-    draws = [draw for draw in resample(training.sample, options, units, grid, n, seed, n_jobs, progress) if draw]
+    units = estimate.with_matrix().model.units_by_content()
+    draws = [draw for draw in resample(estimate.model.sample, options, units, grid, n, seed, n_jobs, progress) if draw]
     if len(draws) < 2:
         raise InputError(f"{n - len(draws)} of {n} bootstrap draws did not converge, which leaves no distribution.")
     if len(draws) < n:

@@ -6,19 +6,16 @@ import numpy as np
 
 from steadyfit.data import Prepared
 from steadyfit.errors import listing
-from steadyfit.inference.rows import RowVerdicts
-from steadyfit.parts.losses import Quantile
 from steadyfit.parts.scales import median
-from steadyfit.select.estimate import Estimate
-from steadyfit.solve.dispatch import tolerance_of
-from steadyfit.support.arrays import Ints
+from steadyfit.support.arrays import Floats, Ints
+from steadyfit.tune.estimate import Estimate
 
 _FEW_SUBJECTS = 15
 _MANY_OUTLIERS = 0.15
 
 
 def concerns(
-    prepared: Prepared, estimate: Estimate, names: list[str], verdicts: RowVerdicts, separated: Ints
+    prepared: Prepared, estimate: Estimate, names: list[str], rows: dict[str, Floats], separated: Ints
 ) -> Iterator[str]:
     yield from prepared.notes
     if prepared.n_missing:
@@ -41,49 +38,49 @@ def concerns(
             f"Perfect separation: {listing(names[slot] for slot in separated)} predicts some responses exactly, "
             f"so its coefficient {effect} the column, or merge levels."
         )
-    yield from _about_scale(estimate, verdicts)
+    yield from _about_scale(estimate, rows)
     yield from _about_subjects(estimate)
     yield from _about_tuning(estimate)
 
 
-def _about_scale(estimate: Estimate, verdicts: RowVerdicts) -> Iterator[str]:
+def _about_scale(estimate: Estimate, rows: dict[str, Floats]) -> Iterator[str]:
     model = estimate.model
-    y, floor = model.sample.y, model.setting.floor
-    if model.options.family.linear:
-        if model.pilot.nuisance.scale <= 2 * floor:
+    y, floor, method = model.sample.y, model.floor, model.options.method
+    if estimate.pilot.equation.linear:
+        if estimate.pilot.scale <= 2 * floor:
             yield (
                 "The error scale is zero: the model fits all or most rows perfectly. "
                 "Standard errors and tests mean nothing."
             )
         elif np.mean(y == median(y)) > 0.5:
             yield "Over half of the responses are identical, so the error scale is poorly defined."
-        elif not (model.options.classical or isinstance(model.options.loss, Quantile)) and _skewed(estimate, verdicts):
+        elif method.resists_outliers and method.loss.smooth and _skewed(estimate, rows):
             yield (
                 "The errors are strongly skewed, so this fit describes the bulk of the data and not its mean: "
-                f"the residuals average {verdicts.residual.mean():.3g}. Transform the response, for example by its "
+                f"the residuals average {rows['residual'].mean():.3g}. Transform the response, for example by its "
                 'logarithm, or use loss="squared" for effects on the mean.'
             )
-    share = verdicts.outlier.mean()
-    if share > _MANY_OUTLIERS and model.options.reweighted:
+    share = rows["outlier"].mean()
+    if share > _MANY_OUTLIERS and method.refits:
         yield (
             f"{share:.0%} of the rows were rejected as outliers. With so many, the model itself may be wrong: "
             "look at diagnostics() for a missing term, a needed transformation or a second population."
         )
 
 
-def _skewed(estimate: Estimate, verdicts: RowVerdicts) -> bool:
+def _skewed(estimate: Estimate, rows: dict[str, Floats]) -> bool:
     """Whether the rejected rows are the end of a long tail, which then shows among the rows near the fit too."""
-    residuals = verdicts.standardized_residual
-    near = residuals[~verdicts.outlier & (verdicts.weight > 0)].clip(-5, 5)
+    residuals = rows["standardized_residual"]
+    near = residuals[~rows["outlier"] & (rows["weight"] > 0)].clip(-5, 5)
     near = near - near.mean()
     skew = np.mean(near**3) / max(np.mean(near**2) ** 1.5, 1e-300)
-    in_tail = np.mean(verdicts.outlier & (np.sign(skew) * residuals > 0))
-    return bool(in_tail > 0.015 and abs(skew) > 0.35 + 2.5 * np.sqrt(6 / estimate.model.setting.clusters.count))
+    in_tail = np.mean(rows["outlier"] & (np.sign(skew) * residuals > 0))
+    return bool(in_tail > 0.015 and abs(skew) > 0.35 + 2.5 * np.sqrt(6 / estimate.model.clusters.count))
 
 
 def _about_subjects(estimate: Estimate) -> Iterator[str]:
     model = estimate.model
-    clusters, correlation = model.setting.clusters, model.pilot.nuisance.correlation
+    clusters, correlation = model.clusters, estimate.pilot.correlation
     if model.sample.subject is None:
         return
     if clusters.all_single:
@@ -99,15 +96,7 @@ def _about_subjects(estimate: Estimate) -> Iterator[str]:
 def _about_tuning(estimate: Estimate) -> Iterator[str]:
     model, steps, chosen = estimate.model, estimate.steps, estimate.chosen
     options = model.options
-    tolerance = tolerance_of(options.solver)
-    if estimate.kkt > tolerance:
-        yield f"The fit did not converge: its kkt is {estimate.kkt:.2g}, and the tolerance is {tolerance:g}."
-    elif missed := sum(step.kkt > tolerance for step in steps):
-        yield f"{missed} other lambda(s) on the path did not converge, which may have affected the choice."
-    if not model.pilot.settled:
-        yield "The scale and the correlation did not converge."
-    if estimate.fold_failures:
-        yield f"{estimate.fold_failures} solution(s) inside the validation folds did not converge."
+    yield from estimate.convergence.problems()
     if not options.tuned:
         return
     # The automatic grid starts at the empty model and ends near the full one, so only stopping short matters.

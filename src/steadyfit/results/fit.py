@@ -1,20 +1,22 @@
 """The result of `fit`."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from steadyfit.data import Encoding
+from steadyfit.data import Encoding, Prepared
 from steadyfit.errors import FitWarning, InputError
-from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.inference.selected import term_tests
 from steadyfit.results import tables
 from steadyfit.results.bootstrap import Bootstrap, run_bootstrap
-from steadyfit.results.record import Description, FitPath, Record, Training
+from steadyfit.results.record import Description, FitPath, Record
 from steadyfit.support.arrays import Floats
+from steadyfit.tune.estimate import Estimate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,7 +31,11 @@ class Fit:
     """A fitted model. It never changes: every member is a fresh copy, in the data's own units."""
 
     _record: Record
-    _training: Training | None = None  # None once saved and loaded.
+    # What follows holds the training rows, and is gone once a fit is saved and loaded.
+    _estimate: Estimate | None = None
+    _prepared: Prepared | None = None
+    _rows: dict[str, Floats] = field(default_factory=dict)
+    _cooks_distance: Floats | None = None
     _saved_tests: Floats | None = None
 
     @property
@@ -100,7 +106,7 @@ class Fit:
     @property
     def has_rows(self) -> bool:
         """False for a loaded model, which has no `diagnostics`, `influence` or `bootstrap`."""
-        return self._training is not None
+        return self._estimate is not None
 
     @property
     def path(self) -> FitPath:
@@ -132,8 +138,8 @@ class Fit:
     def tests(self) -> pd.DataFrame:
         """By term, F tests of "it is zero" and "it is constant", from a fit without selection."""
         values = self._saved_tests
-        if self._training is not None:
-            values, converged = self._training.tests
+        if self._estimate is not None:
+            values, converged = self._tests
             if not converged:
                 warnings.warn("The fit behind the tests did not converge.", FitWarning, stacklevel=2)
         index = pd.Index(list(self._record.structure), name="term")
@@ -167,24 +173,23 @@ class Fit:
 
         `weight` comes from the residual and `leverage_weight` from the covariates; the fit uses their product.
         """
-        training = self._rows("diagnostics")
+        _, prepared = self._training("diagnostics")
         columns = {}
-        for name, values in training.verdicts._asdict().items():
-            columns[name] = np.full(len(training.row_labels), False if name == "outlier" else np.nan)
-            columns[name][training.sample.rows] = values
-        return pd.DataFrame(columns, index=training.row_labels.copy())
+        for name, values in self._rows.items():
+            columns[name] = np.full(len(prepared.row_labels), False if name == "outlier" else np.nan)
+            columns[name][prepared.sample.rows] = values
+        return pd.DataFrame(columns, index=prepared.row_labels.copy())
 
     def influence(self) -> pd.DataFrame:
         """By subject (by row without one), the most influential first.
 
         `cooks_distance` is the one-step change from leaving the subject out of the selected model.
         """
-        training = self._rows("influence")
-        sample, verdicts = training.sample, training.verdicts
-        clusters = Clusters.of(len(sample.y), sample.subject)
-        mean_weight = clusters.total(verdicts.weight * verdicts.leverage_weight) / clusters.sizes
-        labels = training.row_labels[sample.rows] if training.subject_labels is None else training.subject_labels
-        frame = pd.DataFrame({"cooks_distance": training.cooks_distance, "mean_weight": mean_weight}, index=labels)
+        estimate, prepared = self._training("influence")
+        sample, clusters = prepared.sample, estimate.model.clusters
+        mean_weight = clusters.total(self._rows["weight"] * self._rows["leverage_weight"]) / clusters.sizes
+        labels = prepared.row_labels[sample.rows] if prepared.subject_labels is None else prepared.subject_labels
+        frame = pd.DataFrame({"cooks_distance": self._cooks_distance, "mean_weight": mean_weight}, index=labels)
         return frame.sort_values("cooks_distance", ascending=False, kind="stable")
 
     def bootstrap(
@@ -198,11 +203,11 @@ class Fit:
         progress: bool | None = None,
     ) -> Bootstrap:
         """Repeat the fit, selection included, on `n` resamples of the subjects (of the rows without any)."""
-        training = self._rows("bootstrap")
-        options = training.options
+        estimate, _ = self._training("bootstrap")
+        options = estimate.model.options
         seed, n_jobs = options.seed if seed is None else seed, options.n_jobs if n_jobs is None else n_jobs
         progress = options.progress if progress is None else progress
-        return run_bootstrap(self._record, training, n, at, level, seed, n_jobs, progress)
+        return run_bootstrap(self._record, estimate, n, at, level, seed, n_jobs, progress)
 
     def summary(self) -> "Summary":
         """What was fitted and found: print it, show it in a notebook, or export it."""
@@ -228,10 +233,14 @@ class Fit:
 
         write_model(self._record, self.tests().to_numpy(), file)
 
-    def _rows(self, wanted: str) -> Training:
-        if self._training is None:
+    @cached_property
+    def _tests(self) -> tuple[Floats, bool]:
+        return term_tests(self._training("tests")[0].with_matrix())
+
+    def _training(self, wanted: str) -> tuple[Estimate, Prepared]:
+        if self._estimate is None or self._prepared is None:
             raise InputError(f"A saved model holds no training rows, so it has no {wanted}(). Fit it again.")
-        return self._training
+        return self._estimate, self._prepared
 
     def __repr__(self) -> str:
         return f"<Fit of {self.encoding.formula!r}: {self.n_obs} rows, {len(self.selected)} terms selected>"
@@ -242,4 +251,4 @@ def load(file: str | PathLike[str]) -> Fit:
     from steadyfit.results.storage import read_model
 
     record, tests = read_model(file)
-    return Fit(record, None, tests)
+    return Fit(record, _saved_tests=tests)

@@ -1,20 +1,14 @@
 """The contents of a fit. A `Record` holds no training rows, and is all that a saved model keeps."""
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
 from steadyfit.data import Encoding
-from steadyfit.data.sample import Sample
 from steadyfit.design.layout import Layout
-from steadyfit.inference.rows import RowVerdicts
-from steadyfit.inference.selected import term_tests
 from steadyfit.inference.uncertainty import Uncertainty
-from steadyfit.methods.pilot import Pilot
-from steadyfit.options import Options
-from steadyfit.select.model import Model, build_model, design_of
+from steadyfit.parts.families import Family, as_family
 from steadyfit.support.arrays import Floats, Ints
 
 
@@ -23,7 +17,10 @@ class Description:
     """What was fitted, and to how much data. The texts are ready to show."""
 
     family: str
+    link: str
     loss: str  # "robust" for the default.
+    loss_meaning: str
+    models_centre: bool  # False for a quantile.
     penalty: str | None
     refit: bool  # The selected terms were refitted without penalty.
     leverage: bool
@@ -86,25 +83,6 @@ class Record:
     path_kkt: Floats
     path_chosen: int
 
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    """What a fit keeps of its data, for diagnostics, tests and the bootstrap."""
-
-    sample: Sample
-    options: Options
-    layout: Layout
-    pilot: Pilot
-    theta: Floats
-    row_labels: pd.Index
-    subject_labels: pd.Index | None
-    verdicts: RowVerdicts
-    cooks_distance: Floats
-
-    def rebuilt(self) -> Model:
-        """The standardized matrix is as large as the data, so it is built again when needed, not kept."""
-        return build_model(self.sample, self.options, design_of(self.sample, self.options, self.layout), self.pilot)
-
-    @cached_property
-    def tests(self) -> tuple[Floats, bool]:
-        return term_tests(self.rebuilt(), self.theta)
+    @property
+    def family(self) -> Family:
+        return as_family(self.description.family, self.description.link)

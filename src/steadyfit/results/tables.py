@@ -9,7 +9,7 @@ from scipy import special
 
 from steadyfit.errors import FitWarning, InputError, choose, require_between
 from steadyfit.inference.uncertainty import critical_value, simultaneous_value
-from steadyfit.parts.families import GAUSSIAN, as_family
+from steadyfit.parts.links import Identity
 from steadyfit.results.record import Record
 from steadyfit.support.arrays import Floats
 
@@ -103,14 +103,14 @@ def long_curves(record: Record, grid: Floats, values: dict[str, Floats]) -> pd.D
 
 
 def predictions(record: Record, data: Any, interval: Any, level: float, scale: str) -> Floats | pd.DataFrame:
-    family = as_family(record.description.family)
-    to_scale = choose("scale", scale, {"response": family, "link": GAUSSIAN}).mean
+    family = record.family
+    to_scale = choose("scale", scale, {"response": family.link, "link": Identity()}).inverse
     rows = record.encoding.encode(data)
-    index = rows.index
-    if index is not None and record.layout.basis is not None:
-        _warn_outside(record, index)
-        index = np.where(rows.complete, index, record.layout.basis.low)
-    eta = record.layout.predictor(rows.x, index, record.coef) + (0.0 if rows.offset is None else rows.offset)
+    indices = {}
+    if rows.index is not None and record.layout.basis is not None:
+        _warn_outside(record, rows.index)
+        indices[str(record.encoding.roles.index)] = np.where(rows.complete, rows.index, record.layout.basis.low)
+    eta = record.layout.predictor(rows.x, indices, record.coef) + (0.0 if rows.offset is None else rows.offset)
     eta[~rows.complete] = np.nan
     if interval is None or interval is False:
         return to_scale(eta)
@@ -119,7 +119,7 @@ def predictions(record: Record, data: Any, interval: Any, level: float, scale: s
         interval, level = "confidence", interval
     require_between("level", level, 0, 1)
     new_row = interval is not True and choose("interval", interval, {"confidence": False, "prediction": True})
-    if new_row and (not family.linear or record.description.loss.startswith("quantile")):
+    if new_row and not (family.linear and record.description.models_centre):
         raise InputError('A prediction interval needs a Gaussian model of the centre. Use interval="confidence".')
     if new_row and not record.description.even_spread:
         message = (
@@ -128,7 +128,7 @@ def predictions(record: Record, data: Any, interval: Any, level: float, scale: s
         )
         warnings.warn(message, FitWarning, stacklevel=3)
     slots = record.uncertainty.slots
-    root, df = record.uncertainty.combine(slots, record.layout.expand(rows.x, index, slots))
+    root, df = record.uncertainty.combine(slots, record.layout.expand(rows.x, indices, slots))
     margin = critical_value(df, level) * np.sqrt(np.vecdot(root, root) + new_row * record.scale**2)
     limits = {"estimate": to_scale(eta), "ci_low": to_scale(eta - margin), "ci_high": to_scale(eta + margin)}
     return pd.DataFrame(limits, index=data.index if isinstance(data, pd.DataFrame) else None)

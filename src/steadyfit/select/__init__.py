@@ -1,1 +1,1 @@
-"""From a sample and its options to a tuned fit: pilot, weights, correlation, path and choice of lambda."""
+"""Walk a penalized path and score its models."""

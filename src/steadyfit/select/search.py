@@ -1,19 +1,19 @@
 """Walk a path, refit its models if asked, and score each."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.parts.criteria import AIC, EBIC, GCV, Criterion, HoldoutAIC, Information
-from steadyfit.parts.penalties import AdaptiveLasso, Penalty
-from steadyfit.select.evidence import Evidence
+from steadyfit.model.options import Options
+from steadyfit.model.pilot import Pilot
+from steadyfit.parts.criteria import AIC, EBIC, GCV, Criterion, Information
+from steadyfit.parts.penalties import SCAD, AdaptiveLasso, Penalty
 from steadyfit.select.scoring import GCVScorer, InformationScorer
 from steadyfit.select.swaps import improve_by_swaps, prune, refit_on
-from steadyfit.solve.dispatch import Solver, solutions
-from steadyfit.solve.path import adapted, null_solution
-from steadyfit.solve.problem import Problem, Solution
-from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.solve.path import TOLERANCE, adapted, null_solution, solve_unpenalized
+from steadyfit.solve.problem import Solution
+from steadyfit.support.arrays import Flags, Floats
 
 _GRID_RATIO = 0.87
 _CLEARLY_BETTER = 4.0
@@ -32,68 +32,75 @@ class Step(NamedTuple):
     objective: float
 
 
-@dataclass(frozen=True, eq=False)
 class Search:
-    """A path over one problem."""
+    """The path of a pilot's problem, under `options` (by default the model's own)."""
 
-    rows: Problem  # As given.
-    problem: Problem  # Reduced, and with its columns divided by `column_scale`.
-    column_scale: Floats
-    penalty: Penalty
-    evidence: Evidence
-    near: Floats
-    parents: Ints
-    refit: bool
-    solver: Solver
-    seed: int
-
-    @classmethod
-    def over(
-        cls,
-        rows: Problem,
-        penalty: Penalty,
-        evidence: Evidence,
-        near: Floats,
-        parents: Ints,
-        balance: bool,
-        refit: bool,
-        solver: Solver = "auto",
-        seed: int = 0,
-    ) -> "Search":
-        """With `balance`, columns are scaled in the fit's own metric, and enter in EBIC's order of merit."""
-        problem, groups, column_scale = rows.reduced(near), rows.groups, np.ones(len(near))
-        if balance:
-            column_scale = groups.spread(np.sqrt(evidence.information))
-            charges = EBIC().charges(np.r_[1, groups.sizes], evidence.n_rows, groups.n_penalized)
-            factors = (groups.factors > 0) * np.sqrt(charges[1:] / charges[0] * evidence.excess)
+    def __init__(self, pilot: Pilot, options: Options | None = None) -> None:
+        self.pilot, self.options = pilot, options or pilot.model.options
+        if (penalty := self.options.penalty) is None:
+            return
+        rows, near = pilot.problem, pilot.near
+        problem, groups, column_scale, information = (
+            rows.reduced(near),
+            rows.groups,
+            np.ones(len(near)),
+            pilot.information,
+        )
+        if self._balances(penalty):
+            # Columns are scaled in the fit's own metric, and enter in EBIC's order of merit.
+            column_scale, information = groups.spread(np.sqrt(information)), np.ones(len(information))
+            charges = EBIC().charges(np.r_[1, groups.sizes], pilot.n_rows, groups.n_penalized)
+            factors = (groups.factors > 0) * np.sqrt(charges[1:] / charges[0] * pilot.excess)
             shared = np.may_share_memory(problem.matrix, rows.matrix)
             matrix = np.divide(problem.matrix, column_scale, out=None if shared else problem.matrix)
             problem, near = replace(problem, matrix=matrix).with_factors(factors), near * column_scale
-            evidence = replace(evidence, information=np.ones(len(factors)))
-        problem = adapted(problem, penalty, None if problem.equation.loss.convex else near)
-        return cls(rows, problem, column_scale, penalty, evidence, near, parents, refit, solver, seed)
+        # `problem` is reduced, and has its columns divided by `column_scale`.
+        self.problem = adapted(problem, penalty, None if problem.equation.loss.convex else near)
+        self.penalty, self.column_scale, self.information, self.near = penalty, column_scale, information, near
+        self.parents, self.refit, self.solver = pilot.model.design.parents, self.options.refit, self.options.solver
+
+    def _balances(self, penalty: Penalty) -> bool:
+        """Within-subject columns carry far more information than subject-level ones, and curves than slopes of
+        correlated columns. Unbalanced, a concave path takes in their noise before it reaches real effects.
+        """
+        options = self.options
+        uneven = not self.pilot.equation.precision.diagonal or (options.basis is not None and options.grouped)
+        return options.method.refits or options.refit or (uneven and penalty.concave and options.solver.follows_path)
+
+    def _judge(self, criterion: Information) -> InformationScorer:
+        return InformationScorer(criterion, self.problem, self.pilot, self.information)
 
     def _scorer(self, criterion: Criterion) -> InformationScorer | GCVScorer:
         if isinstance(criterion, GCV):
-            return GCVScorer(criterion, self.problem, self.rows, self.column_scale, self.penalty, self.evidence)
+            return GCVScorer(criterion, self.problem, self.pilot, self.column_scale, self.penalty)
         # Held-out criteria score the path later. Until then AIC, the most lenient, says where to stop.
-        information = criterion if isinstance(criterion, Information) else AIC()
-        return InformationScorer(information, self.problem, self.evidence, self.parents)
+        return self._judge(criterion if isinstance(criterion, Information) else AIC())
 
-    def walk(self, criterion: Criterion, lambdas: Floats | None, swap: bool = False) -> list[Step]:
+    def walk(self, lambdas: Floats | None, swap: bool = False) -> list[Step]:
         """Without `lambdas`, the grid is chosen here, and left once the criterion is clearly past its best.
 
         With `swap`, the refitted models that could be chosen are first improved by exchanging terms.
         """
-        problem, groups, n_rows = self.problem, self.problem.groups, self.evidence.n_rows
+        if self.options.penalty is None:
+            full = solve_unpenalized(self.pilot.problem, None, self.pilot.near, 1e-3 * TOLERANCE)
+            objective = full.state.objective
+            return [Step(0.0, full.theta, full.kkt, np.nan, np.nan if objective is None else objective)]
+        problem, groups, n_rows, criterion = (
+            self.problem,
+            self.problem.groups,
+            self.pilot.n_rows,
+            self.options.criterion,
+        )
         null = null_solution(problem, self.penalty, None if problem.equation.loss.convex else self.near)
         grid, scorer = self._grid(null.lam, criterion, lambdas), self._scorer(criterion)
-        automatic = lambdas is None and not isinstance(criterion, HoldoutAIC)
+        automatic = lambdas is None and criterion.grid is None
         unwanted = 0 if lambdas is None else len(grid) - len(lambdas)
         models: _Models = {}
         visited: list[tuple[float, float, float, bytes | float]] = []
         best, best_count = np.inf, 0
-        for solution in solutions(problem, self.penalty, grid, null, self.solver, self.seed, self.near):
+        for solution in self.solver.solutions(
+            problem, self.penalty, grid, null, self.near, self.options.seed, TOLERANCE
+        ):
             if (unwanted := unwanted - 1) >= 0:
                 continue
             support = groups.support(solution.theta)
@@ -105,7 +112,10 @@ class Search:
                 refit = self.refit and size < n_rows / 1.1
                 model = refit_on(problem, support, self.parents, solution.theta) if refit else solution
                 # A correlated equation may have no root for a poor model, and then its score means nothing.
-                models[key] = model, scorer.score(model) if model.kkt < _HOPELESS or self.solver != "auto" else np.inf
+                models[key] = (
+                    model,
+                    scorer.score(model) if model.kkt < _HOPELESS or not self.solver.follows_path else np.inf,
+                )
                 best, best_count = min((best, best_count), (models[key][1], count))
             visited.append((solution.lam, solution.kkt, self._objective(solution), key))
             if automatic and self._finished(solution, support, best_count):
@@ -113,7 +123,7 @@ class Search:
         if swap and self.refit:
             self._swap_the_best(models, scorer)
         if self.refit and len(models) > 1 and isinstance(criterion, Information):
-            self._prune_the_last(models, InformationScorer(criterion, self.problem, self.evidence, self.parents))
+            self._prune_the_last(models, self._judge(criterion))
         return [
             Step(lam, model.theta / self.column_scale, max(kkt, model.kkt), score, objective)
             for lam, kkt, objective, key in visited
@@ -122,7 +132,7 @@ class Search:
 
     def _swap_the_best(self, models: _Models, scorer: InformationScorer | GCVScorer) -> None:
         """Swaps follow EBIC whatever the criterion, so that a lambda gives the same model tuned or fixed."""
-        judge = InformationScorer(EBIC(), self.problem, self.evidence, self.parents)
+        judge = self._judge(EBIC())
         done: set[bytes | float] = set()
         while todo := [key for key in sorted(models, key=lambda key: models[key][1])[:2] if key not in done]:
             done.add(todo[0])
@@ -145,12 +155,12 @@ class Search:
         return solution.state.objective + self.problem.groups.penalty(self.penalty, solution.lam, solution.theta)
 
     def _grid(self, largest: float, criterion: Criterion, lambdas: Floats | None) -> Floats:
-        if lambdas is None and isinstance(criterion, HoldoutAIC):
-            return largest * np.arange(criterion.n_lambdas, 0, -1) / criterion.n_lambdas
-        if lambdas is not None and (self.solver != "auto" or not self.penalty.concave):
+        if lambdas is None and criterion.grid is not None:
+            return largest * criterion.grid
+        if lambdas is not None and (not self.solver.follows_path or not self.penalty.concave):
             return lambdas
         # The grid must reach below the noise, however far above it the signal is.
-        noise = np.sqrt(self.evidence.dispersion / self.problem.equation.n) / self.penalty.entry_slope
+        noise = np.sqrt(self.pilot.dispersion / self.problem.equation.n) / self.penalty.entry_slope
         lowest = 0.02 * min(noise, largest)
         if isinstance(self.penalty, AdaptiveLasso):
             lowest *= min(noise, 1)
@@ -173,7 +183,19 @@ class Search:
         return bool(solution.lam * self.penalty.entry_slope < 2.5 * noise)
 
 
-def best_step(scores: Floats) -> int:
-    """The lowest score; among ties within rounding, the largest lambda."""
-    scores = np.where(np.isnan(scores), np.inf, scores)
-    return int(np.argmax(scores <= scores.min() + 1e-7 * min(abs(scores.min()), 100)))
+def best_step(steps: list[Step], middle_of_ties: bool = False) -> int:
+    """The lowest score; among ties within rounding, the largest lambda or the middle one."""
+    scores = np.nan_to_num([step.score for step in steps], nan=np.inf, posinf=np.inf)
+    best = int(np.argmax(scores <= scores.min() + 1e-7 * min(abs(scores.min()), 100)))
+    if middle_of_ties and best > 0:
+        # Terms enter at slightly other lambdas in a fold, so the edge of a run of ties may be another model here.
+        best += (int(np.cumprod(np.isclose(scores[best:], scores[best], rtol=1e-7, atol=0)).sum()) - 1) // 2
+    return best
+
+
+def selected(pilot: Pilot) -> Pilot:
+    """The pilot at the SCAD path's best model by EBIC, refitted without penalty."""
+    given = pilot.model.options
+    steps = Search(pilot, Options(given.family, given.method, SCAD(), refit=True)).walk(None)
+    theta = steps[best_step(steps)].theta
+    return replace(pilot, theta=theta * pilot.scale, support=pilot.model.design.groups.support(theta))

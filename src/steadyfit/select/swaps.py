@@ -6,7 +6,6 @@ other terms are in. It may also reach real effects only after it has taken in no
 
 import numpy as np
 
-from steadyfit.select.evidence import expected_slopes
 from steadyfit.select.scoring import InformationScorer
 from steadyfit.solve.path import solve_unpenalized
 from steadyfit.solve.problem import Problem, Solution
@@ -43,7 +42,7 @@ def prune(problem: Problem, model: Solution, parents: Ints, judge: InformationSc
     members, part = np.flatnonzero(support), problem.restricted(support)
     if part.matrix.shape[1] > min(_MOST_COLUMNS, equation.n / 2):
         return model
-    slopes = np.maximum(expected_slopes(equation, model.state), 0)
+    slopes = np.maximum(equation.expected_slopes(model.state), 0)
     inverse = np.linalg.pinv(equation.n * equation.jacobian(model.state, part.matrix, slopes))
     theta, unit, blocks = model.theta[groups.spread(support)], judge.dispersion(model), part.groups
     owner = blocks.spread(np.arange(len(members)))
@@ -73,9 +72,7 @@ def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: Informat
     leavers = np.setdiff1d(np.flatnonzero(support & (groups.factors > 0)), parents[support & is_child])
     if support.all() or not len(leavers) or len(inside) > min(_MOST_COLUMNS, equation.n / 2):
         return None
-    white = equation.precision.whiten(
-        problem.matrix if state.spread is None else problem.matrix * state.spread[:, None]
-    )
+    white = equation.precision.whiten(problem.matrix if state.gain is None else problem.matrix * state.gain[:, None])
     cross, theta = white.T[inside] @ white, model.theta[inside]
     inverse = np.linalg.pinv(cross[:, inside], hermitian=True)
     loadings, pull = inverse @ cross, state.score @ problem.matrix
@@ -88,7 +85,7 @@ def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: Informat
         left = own - cross.T[columns] @ loadings.T[columns].mT + 1e-9 * own * np.eye(size) + 1e-200 * np.eye(size)
         batches.append((members, columns, left))
 
-    unit = judge.dispersion(model) / max(float(np.mean(expected_slopes(equation, state))), 1e-6)
+    unit = judge.dispersion(model) / max(float(np.mean(equation.expected_slopes(state))), 1e-6)
     best, best_change = None, 0.0
     for leaver in leavers[np.argsort(groups.norms(model.theta)[leavers])[:_MOST_LEAVERS]]:
         place = np.searchsorted(inside, groups.starts[leaver])

@@ -1,7 +1,7 @@
 """The estimating equation as a function of the linear predictor. Solvers, criteria and errors all read it.
 
-For columns Z the equation is `Z' score / n`, with `score = spread * solve(leverage * (psi(r) - E psi(r)))`.
-A Gaussian response comes already divided by the error scale.
+For columns Z the equation is `Z' score / n`, with `score = gain * solve(leverage * (psi(r) - E psi(r)))`.
+In a linear equation the response comes already divided by the error scale, and the gain is one.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ import numpy as np
 
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.families import GAUSSIAN, Family
-from steadyfit.parts.losses import Huber, Loss, Squared
+from steadyfit.parts.losses import Loss
 from steadyfit.support.arrays import Floats
 
 
@@ -23,7 +23,7 @@ class State(NamedTuple):
     residual: Floats  # Pearson.
     score: Floats
     objective: float | None  # None where the equation is the gradient of nothing.
-    spread: Floats | None = None  # None for Gaussian data.
+    gain: Floats | None = None  # The mean's derivative over its standard deviation. None if the equation is linear.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,10 @@ class Equation:
     family: Family = GAUSSIAN
     offset: Floats | float = 0.0
     leverage: Floats | None = None
-    overdispersion: tuple[float, float] | None = None  # (a, b): the family's variance is multiplied by a + b mean.
+
+    @cached_property
+    def linear(self) -> bool:
+        return self.family.linear
 
     @cached_property
     def row_weights(self) -> Floats | None:
@@ -54,7 +57,7 @@ class Equation:
 
     @cached_property
     def classical(self) -> bool:
-        return isinstance(self.loss, Squared)
+        return self.loss.quadratic
 
     @cached_property
     def symmetric(self) -> bool:
@@ -63,63 +66,86 @@ class Equation:
 
     @cached_property
     def quadratic(self) -> bool:
-        return self.classical and self.family.linear and self.symmetric
+        return self.classical and self.linear and self.symmetric
 
     def with_loss(self, loss: Loss) -> "Equation":
         return replace(self, loss=loss)
 
     def at(self, eta: Floats) -> State:
-        if self.family.linear:
-            residual, spread = self.y - eta, None
+        if self.linear:
+            residual, gain = self.y - eta, None
             psi = self.loss.score(residual)
         else:
-            residual, spread, psi = self._pearson(eta)
+            residual, gain, psi = self._pearson(eta)
         score = self.precision.solve(psi if self.leverage is None else psi * self.leverage)
-        if spread is not None:
-            score = score * spread
+        if gain is not None:
+            score = score * gain
         objective = None
         if self.quadratic:
             objective = 0.5 * float(score @ residual) / self.n
-        elif self.precision.diagonal and self.family.linear:
+        elif self.precision.diagonal and self.linear:
             objective = self.loss.total(residual, psi, self.row_weights) / self.n
-        elif self.precision.diagonal and self.classical and self.overdispersion is None:
+        elif self.precision.diagonal and self.classical:
             halves = self.family.half_deviance(self.y, eta + self.offset)
-            objective = float(halves.sum() if self.row_weights is None else halves @ self.row_weights) / self.n
-        return State(eta, residual, score, objective, spread)
+            if halves is not None:
+                total = halves.sum() if self.row_weights is None else halves @ self.row_weights
+                objective = float(total) / self.n / self.family.dispersion
+        return State(eta, residual, score, objective, gain)
 
     def _pearson(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        """The residual, the spread and the centred psi, for a family with a link."""
-        mean, spread = self.family.mean(eta + self.offset), self.family.spread(eta + self.offset)
-        residual = (self.y - mean) / spread
-        if self.overdispersion is not None:
-            extra = np.sqrt(self.overdispersion[0] + self.overdispersion[1] * mean)
-            residual, spread = residual / extra, spread / extra
-        psi = self.loss.score(residual)
-        if isinstance(self.loss, Huber):
-            psi = psi - self.family.expected_huber(mean, spread, self.loss.c)
-        return residual, spread, psi
+        """The residual, the gain and the centred psi, for an equation that is not linear."""
+        mean, deviation, gain = self.family.moments(eta + self.offset)
+        residual = (self.y - mean) / deviation
+        psi, expected = self.loss.score(residual), self.loss.expected_score(self.family, mean, deviation)
+        return residual, gain, psi if expected is None else psi - expected
 
     def psi(self, state: State) -> Floats:
         """Each row's own bounded residual, before leverage weights and correlation."""
-        return self.loss.score(state.residual) if self.family.linear else self._pearson(state.eta)[2]
+        return self.loss.score(state.residual) if self.linear else self._pearson(state.eta)[2]
 
     def slopes(self, state: State) -> Floats:
         """How fast each row's weighted psi falls as its residual does."""
-        if self.family.linear or self.classical:
+        if self.linear or self.classical:
             slopes = self.loss.slope(state.residual)
         else:
             # The consistency correction has no handy derivative.
             step = 1e-5
-            (_, spread_down, down), (_, spread_up, up) = (self._pearson(state.eta + h) for h in (-step, step))
-            slopes = (spread_down * down - spread_up * up) / (2 * step * spread_down * spread_up)
+            (_, gain_down, down), (_, gain_up, up) = (self._pearson(state.eta + h) for h in (-step, step))
+            slopes = (gain_down * down - gain_up * up) / (2 * step * gain_down * gain_up)
         return slopes if self.leverage is None else slopes * self.leverage
+
+    def expected_slopes(self, state: State) -> Floats:
+        """`slopes` for standard errors and criteria, where a score that only jumps needs smoothing."""
+        if not self.linear:
+            return self.slopes(state)
+        slopes = self.loss.expected_slope(state.residual)
+        return slopes if self.leverage is None else slopes * self.leverage
+
+    def dispersion(self, state: State, n_rows: float, n_fitted: int) -> float:
+        """The variance of the score over its slope: one for least squares at the right scale."""
+        if self.classical and state.gain is not None and self.family.known_variance:
+            # A weight scales a row's slope, and its square the row's variance.
+            weights = self.precision.independent_weights
+            return float(np.average(weights, weights=weights * state.gain**2 + 1e-300))
+        white = self.precision.whiten(self.psi(state) * (1.0 if self.leverage is None else self.leverage))
+        slope = max(float(self.expected_slopes(state).mean()), 1e-6)
+        return max(float(white @ white) / max(n_rows - n_fitted, 1.0) / slope, 1e-12)
+
+    def signed_roots(self, state: State) -> Floats:
+        """For GCV: bounded residuals whose squares grow with the misfit."""
+        if self.family.known_variance:
+            # Squared Pearson residuals average one under every calibrated model, however poor.
+            limit = np.inf if self.classical else 4.0
+            return self.family.surprise(self.y, state.eta + self.offset).clip(-limit, limit)
+        roots = self.loss.signed_root(state.residual)
+        return self.psi(state) if roots is None else roots
 
     def jacobian_factors(
         self, state: State, matrix: Floats, slopes: Floats, rows: slice = slice(None)
     ) -> tuple[Floats, Floats]:
         """L and R, shaped like `matrix`, such that L'R / n is these rows' share of the negative Jacobian."""
-        if state.spread is not None:
-            matrix = matrix * state.spread[rows, None]
+        if state.gain is not None:
+            matrix = matrix * state.gain[rows, None]
         return self.precision.solve(matrix, rows), matrix * slopes[rows, None]
 
     def jacobian(self, state: State, matrix: Floats, slopes: Floats | None = None) -> Floats:
@@ -137,14 +163,14 @@ class Equation:
 
     def _saturated(self, state: State) -> bool:
         """Whether many fitted means sit on a bound, as under separation."""
-        return state.spread is not None and bool(np.mean(state.spread < 1e-3) > 0.05)
+        return state.gain is not None and bool(np.mean(state.gain < 1e-3) > 0.05)
 
     def rise_in_stages(self, old: State, new: State, halvings: int = 12) -> float:
         """`rise` for comparing models, which may lie too far apart on a link's scale for one trapezoid."""
-        if self.family.linear or old.objective is not None or not halvings or np.abs(new.eta - old.eta).max() < 0.5:
+        if self.linear or old.objective is not None or not halvings or np.abs(new.eta - old.eta).max() < 0.5:
             return self.rise(old, new)
         if not self.precision.diagonal and (self._saturated(old) or self._saturated(new)):
-            # Correlation would multiply one row's residual by the vast ratio of two rows' spreads.
+            # Correlation would multiply one row's residual by the vast ratio of two rows' gains.
             plain = replace(self, precision=Precision(self.precision.clusters, self.precision.independent_weights))
             return plain.rise_in_stages(plain.at(old.eta), plain.at(new.eta), halvings)
         whole, middle = self.rise(old, new), self.at((old.eta + new.eta) / 2)
@@ -159,7 +185,7 @@ class Equation:
         Without an objective, or where a huge outlier drowns the difference in rounding error, it is the
         equation's integral along the straight step: exact for correlated Gaussian rows, else by the trapezoid rule.
         """
-        if old.objective is None and self.family.linear:
+        if old.objective is None and self.linear:
             return -float(self._mean_score(old.residual, new.residual) @ (new.eta - old.eta)) / self.n
         if old.objective is not None and new.objective is not None:
             rise = new.objective - old.objective

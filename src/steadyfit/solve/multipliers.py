@@ -12,6 +12,7 @@ from steadyfit.parts.losses import Ramp
 from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.equation import State
 from steadyfit.solve.newton import NewtonSolver
+from steadyfit.solve.problem import Problem
 from steadyfit.solve.working_set import WorkingSet
 from steadyfit.support.arrays import Floats
 
@@ -20,6 +21,10 @@ _MOST_MISSES = 5
 
 
 class MultiplierSolver:
+    @staticmethod
+    def handles(problem: Problem, penalty: Penalty) -> bool:
+        return not problem.equation.loss.smooth
+
     def __init__(self, working: WorkingSet, penalty: Penalty, theta: Floats) -> None:
         self.equation = working.problem.equation
         self._smooth = NewtonSolver(working, penalty, theta)

@@ -5,6 +5,7 @@ import numpy as np
 from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.linear_model import MANY_COLUMNS, LinearModel
+from steadyfit.solve.problem import Problem
 from steadyfit.solve.working_set import WorkingSet
 from steadyfit.support.arrays import Floats
 
@@ -30,11 +31,11 @@ class Jacobian:
         # Without a loss's negative curvature, the linear problem stays bounded below.
         equation = self.equation
         slopes = equation.slopes(state)
-        if not (equation.loss.convex and equation.family.linear):
+        if not (equation.loss.convex and equation.linear):
             slopes = np.maximum(slopes, 0.0)
         if not equation.precision.diagonal:
             return slopes
-        return equation.precision.solve(slopes if state.spread is None else slopes * state.spread**2)
+        return equation.precision.solve(slopes if state.gain is None else slopes * state.gain**2)
 
     def renew(self, state: State, matrix: Floats, slow: bool) -> None:
         equation, known = self.equation, len(self.columns)
@@ -72,6 +73,10 @@ class Jacobian:
 
 
 class NewtonSolver:
+    @staticmethod
+    def handles(problem: Problem, penalty: Penalty) -> bool:
+        return problem.equation.loss.smooth
+
     def __init__(self, working: WorkingSet, penalty: Penalty, theta: Floats) -> None:
         self.working, self.penalty, self.theta = working, penalty, theta
         self._energy = np.empty(0)
@@ -147,7 +152,7 @@ class NewtonSolver:
         theta = model.solve(self._gradient, self.theta, tolerance)
         usable = np.abs(theta).max() < _RUNAWAY
         eta, length = matrix @ (theta if usable else self.theta), 1.0
-        if self.state.objective is None and not equation.family.linear:
+        if self.state.objective is None and not equation.linear:
             # Weighted, so that one wild row which has no say cannot hold every step back.
             weights, move = equation.precision.independent_weights + 1e-300, eta - self.state.eta
             variance = np.average((move - np.average(move, weights=weights)) ** 2, weights=weights)

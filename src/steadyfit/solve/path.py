@@ -1,12 +1,13 @@
 """The one path loop: warm starts from large lambda to small, on a working set that grows as needed."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
 from steadyfit.parts.correlations.precision import Precision
-from steadyfit.parts.losses import Huber, Quantile
+from steadyfit.parts.losses import Huber, Loss
 from steadyfit.parts.penalties import AdaptiveLasso, Lasso, Penalty
 from steadyfit.solve.multipliers import MultiplierSolver
 from steadyfit.solve.newton import NewtonSolver
@@ -21,14 +22,28 @@ _LASSO = Lasso()
 _LONGEST_JUMP = 0.7
 
 
-def _inner_solver(
-    working: WorkingSet, penalty: Penalty, theta: Floats
-) -> NewtonSolver | SimplexSolver | MultiplierSolver:
-    if not isinstance(working.problem.equation.loss, Quantile):
-        return NewtonSolver(working, penalty, theta)
-    groups = working.problem.groups
-    curved = groups.factors[groups.sizes > 1].any() or penalty.has_ridge
-    return (MultiplierSolver if curved else SimplexSolver)(working, penalty, theta)
+@dataclass(frozen=True)
+class Solver:
+    """The path loop, and the interface of the papers' solvers."""
+
+    name: ClassVar[str] = "auto"
+    tolerance: ClassVar[float] = 0.0  # The least violation that it can be held to.
+    follows_path: ClassVar[bool] = True  # Each lambda starts from the solution before it.
+    converges: ClassVar[bool] = True
+
+    def check(self, loss: Loss) -> None:
+        """Refuse a loss that the solver cannot handle."""
+
+    def solutions(
+        self, problem: Problem, penalty: Penalty, lambdas: Floats, null: Solution, near: Any, seed: int, tol: float
+    ) -> Iterator[Solution]:
+        """`near` is a robust fit, from which a redescending loss starts."""
+        return solve_path(problem, penalty, lambdas, null, tol, None if problem.equation.loss.convex else near)
+
+
+def _inner_solver(working: WorkingSet, penalty: Penalty, theta: Floats) -> Any:
+    kinds: tuple[Any, ...] = (NewtonSolver, SimplexSolver, MultiplierSolver)
+    return next(kind for kind in kinds if kind.handles(working.problem, penalty))(working, penalty, theta)
 
 
 def solve_path(
@@ -46,7 +61,7 @@ def solve_path(
     """
     groups, (n_rows, width) = problem.groups, problem.matrix.shape
     members = groups.support(start.theta if anchor is None else anchor)
-    quantile = isinstance(problem.equation.loss, Quantile)
+    quantile = not problem.equation.loss.smooth
     small = n_rows * width < SMALL_MATRIX and width <= min(n_rows, 30 if quantile else 60)
     if small or n_rows == width + 1:
         members[:] = True
@@ -68,7 +83,7 @@ def solve_path(
         if lam == 0 and problem.equation.quadratic:
             yield solve_unpenalized(problem, tolerance=0.0)
             continue
-        if anchor is not None and isinstance(solver, NewtonSolver):
+        if anchor is not None:
             solver.move_to(anchor[working.columns])
         else:
             while max(lam, 1e-4 * start.lam) < _LONGEST_JUMP * reached < np.inf:
@@ -98,8 +113,8 @@ def solve_unpenalized(
         equation,
     )
     begin = theta[columns] if near is None else near[columns]
-    if near is None and not equation.family.linear:
-        mean = (equation.y.sum() + 0.5) / (len(equation.y) + 1)
+    if near is None and not equation.linear:
+        mean = equation.family.starting_mean(equation.y)
         begin[0] = (equation.family.link(mean) - np.mean(equation.offset)) / matrix[0, 0]
     if equation.quadratic:
         theta[columns] = _least_squares(free, begin, tolerance)

@@ -58,6 +58,11 @@ class Groups:
     def penalty(self, penalty: Penalty, lam: float, theta: Floats) -> float:
         return penalty_total(theta, self.starts, self.factors, lam, penalty.table)
 
+    def ridge_terms(self, penalty: Penalty, lam: float, theta: Floats, epsilon: float = 1e-6) -> Floats:
+        """The diagonal of the quadratic that touches the penalty from above at `theta`."""
+        sizes = self.norms(theta)
+        return self.spread(penalty.derivatives(sizes, lam * self.factors)[0] / (epsilon + sizes))
+
     def violation(self, penalty: Penalty, lam: float, theta: Floats, gradient: Floats) -> float:
         """The certificate: the largest distance of the equation from the penalty's subdifferential."""
         return worst_violation(theta, gradient, self.starts, self.factors, lam, penalty.table)

@@ -9,6 +9,7 @@ import numpy as np
 
 from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.equation import State
+from steadyfit.solve.problem import Problem
 from steadyfit.solve.working_set import WorkingSet
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.compiled import kernel
@@ -26,6 +27,12 @@ def _scattered(count: int) -> Floats:
 
 
 class SimplexSolver:
+    @staticmethod
+    def handles(problem: Problem, penalty: Penalty) -> bool:
+        """The loss and the penalty must both be straight between their corners."""
+        groups = problem.groups
+        return not (problem.equation.loss.smooth or groups.factors[groups.sizes > 1].any() or penalty.has_ridge)
+
     def __init__(self, working: WorkingSet, penalty: Penalty, theta: Floats) -> None:
         self.working, self.penalty = working, penalty
         self.equation = equation = working.problem.equation

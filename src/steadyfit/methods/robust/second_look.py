@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from steadyfit.methods.robust.distance import thinned
 from steadyfit.methods.robust.start import trace_weights, weighted_fit
 from steadyfit.methods.robust.trust import trust_of
+from steadyfit.model.distance import thinned
 from steadyfit.support.arrays import Flags, Floats
 
 # The benefit of the doubt ends at this variance: a row far enough out could otherwise claim anything.

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadyfit.methods.robust.distance import Distances, thinned
+from steadyfit.model.distance import Distances, thinned
 from steadyfit.parts.scales import median, taper, trimmed_scale
 from steadyfit.support.arrays import Flags, Floats
 

@@ -3,13 +3,13 @@
 import numpy as np
 
 from steadyfit.methods.robust import trust as rules
-from steadyfit.methods.robust.distance import chi2_quantile, robust_distances
 from steadyfit.methods.robust.start import central_rows, trimmed_fit
-from steadyfit.methods.setting import Setting
+from steadyfit.model.distance import chi2_quantile, robust_distances
+from steadyfit.model.model import Model
+from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Huber
 from steadyfit.parts.penalties import Lasso
 from steadyfit.parts.scales import median, taper, trimmed_scale
-from steadyfit.select.evidence import dispersion_of
 from steadyfit.solve.path import null_solution, solve_path, solve_unpenalized
 from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
@@ -20,35 +20,35 @@ _SCREEN_ROWS = 3000
 _MOST_START_COLUMNS = 120
 
 
-def robust_start(setting: Setting) -> tuple[Floats, Flags, Flags]:
+def robust_start(model: Model) -> tuple[Floats, Flags, Flags]:
     """Coefficients in the response's units, the groups that they use, and the rows that they rest on.
 
     Outliers hide best among many columns. So a model of the few strongest comes first, and the rows that it
     rejects have no say in the larger one.
     """
-    (n_rows, width), groups, linear = setting.matrix.shape, setting.groups, setting.family.linear
+    (n_rows, width), groups, linear = model.design.matrix.shape, model.design.groups, model.options.family.linear
     room = max(min(n_rows // (5 if linear else 10), _MOST_START_COLUMNS), min(8, n_rows // 3))
     first_room = int(groups.sizes[groups.factors == 0].sum()) + max(_FEW_COLUMNS, int(groups.sizes.max()))
-    core = central_rows(setting.distances, min(width, room))
+    core = central_rows(model.distances, min(width, room))
     for size in [first_room, room] if linear and 1.5 * first_room < min(width, room) else [room]:
-        support, squared = np.ones(len(groups.factors), dtype=bool), setting.distances.squared
+        support, squared = np.ones(len(groups.factors), dtype=bool), model.distances.squared
         if width > size and groups.factors.any():
-            support = _screen(setting, size, core)
+            support = _screen(model, size, core)
         if not linear:
-            return solve_unpenalized(_central_problem(setting, 1.0, core), support, tolerance=1e-4).theta, support, core
+            return solve_unpenalized(_central_problem(model, 1.0, core), support, tolerance=1e-4).theta, support, core
         columns = groups.spread(support)
         if width > 2 * size and size == first_room:
             # Rows that are strange only in the few columns that matter are lost in a distance over all.
             close = robust_distances(
-                setting.matrix, np.flatnonzero(columns[: setting.n_covariates])[1:], setting.some_rows
+                model.design.matrix, np.flatnonzero(columns[: model.design.n_constants])[1:], model.some_rows
             )
             squared, core = close.squared, _if_enough(core & close.within(0.995) & ~close.extreme(), core)
-        theta, rows = np.zeros(width), setting.some_rows(max(_START_ROWS, 10 * int(columns.sum())))
-        matrix = setting.part(rows, columns)
-        theta[columns] = trimmed_fit(matrix, setting.y[rows], core[rows], squared[rows], setting.floor)
+        theta, rows = np.zeros(width), model.some_rows(max(_START_ROWS, 10 * int(columns.sum())))
+        matrix = model.part(rows, columns)
+        theta[columns] = trimmed_fit(matrix, model.y[rows], core[rows], squared[rows], model.floor)
         if size < room:
-            sizes = np.abs(setting.y - setting.matrix @ theta)
-            core = _if_enough(core & (sizes < rules.NONE * trimmed_scale(sizes[core], size, setting.floor)), core)
+            sizes = np.abs(model.y - model.design.matrix @ theta)
+            core = _if_enough(core & (sizes < rules.NONE * trimmed_scale(sizes[core], size, model.floor)), core)
     return theta, support, core
 
 
@@ -56,23 +56,23 @@ def _if_enough(fewer: Flags, rows: Flags) -> Flags:
     return fewer if fewer.mean() >= 0.5 else rows
 
 
-def _central_problem(setting: Setting, scale: float, core: Flags) -> Problem:
+def _central_problem(model: Model, scale: float, core: Flags) -> Problem:
     """Huber's loss on the central rows, where its influence is bounded."""
-    return _huber_problem(setting, scale, np.where(core, 1.0, 1e-4 / np.maximum(setting.distances.squared, 1.0)))
+    return _huber_problem(model, scale, np.where(core, 1.0, 1e-4 / np.maximum(model.distances.squared, 1.0)))
 
 
-def _huber_problem(setting: Setting, scale: float, weights: Floats) -> Problem:
-    problem = setting.problem(setting.independent(Huber(), scale, setting.times_weights(weights)))
-    rows = setting.some_rows(max(_SCREEN_ROWS, 10 * setting.matrix.shape[1]))
+def _huber_problem(model: Model, scale: float, weights: Floats) -> Problem:
+    problem = model.problem(model.equation(Huber(), scale, Precision(model.clusters, model.times_weights(weights))))
+    rows = model.some_rows(max(_SCREEN_ROWS, 10 * model.design.matrix.shape[1]))
     return problem if isinstance(rows, slice) else problem.on_rows(rows)
 
 
-def _screen(setting: Setting, room: int, core: Flags) -> Flags:
+def _screen(model: Model, room: int, core: Flags) -> Flags:
     """The first groups to enter a Huber lasso path, up to about `room` columns."""
-    groups, scale = setting.groups, 1.0
-    if setting.family.linear:
-        scale = 0.5 * trimmed_scale(setting.y - median(setting.y), 1, setting.floor)
-    problem = _central_problem(setting, scale, core)
+    groups, scale = model.design.groups, 1.0
+    if model.options.family.linear:
+        scale = 0.5 * trimmed_scale(model.y - median(model.y), 1, model.floor)
+    problem = _central_problem(model, scale, core)
     null = null_solution(problem, Lasso(), tolerance=0.01)
     support, lambdas = groups.factors == 0, null.lam * 0.72 ** np.arange(1, 30)
     for solution in solve_path(problem, Lasso(), lambdas, null, 1e-3 * null.lam):
@@ -85,32 +85,32 @@ def _screen(setting: Setting, room: int, core: Flags) -> Flags:
     return support
 
 
-def leverage_guard(setting: Setting, theta: Floats, support: Flags, core: Flags) -> Floats:
+def leverage_guard(model: Model, theta: Floats, support: Flags, core: Flags) -> Floats:
     """The default's leverage weights, given the start.
 
     A binary or count residual says little about its own row, so the rows outside the core are also judged as
     one body. If they pull the fit further than chance allows, rows far out along that pull are dropped. The
     weights depend on a row's covariates alone, and so bias nothing.
     """
-    distances = setting.distances
-    if setting.family.linear:
+    distances = model.distances
+    if model.options.family.linear:
         return distances.mild()
-    mild = distances.mild() ** (6 if setting.family.response == "binary" else 2)
-    columns = setting.groups.spread(support)
+    mild = distances.mild() ** (6 if model.options.family.labelled else 2)
+    columns = model.design.groups.spread(support)
     # A rare level's coefficient can swing on one row too, but that is no leverage in the covariates.
-    continuous = np.isin(setting.sources[columns], distances.columns)
+    continuous = np.isin(model.sources[columns], distances.columns)
     if core.all() or not continuous.any():
         return mild
-    inner, whole = (_huber_problem(setting, 1.0, weights).restricted(support) for weights in (1.0 * core, mild))
+    inner, whole = (_huber_problem(model, 1.0, weights).restricted(support) for weights in (1.0 * core, mild))
     pulled = solve_unpenalized(whole, None, theta[columns], 1e-4)
     slopes = np.maximum(whole.equation.slopes(pulled.state), 1e-3)
     covariances = [np.linalg.pinv(part.equation.jacobian(pulled.state, part.matrix, slopes)) for part in (inner, whole)]
     pull, n = (pulled.theta - theta[columns])[continuous], whole.equation.n
     # Hausman's test. The extra tenth ignores a pull that is sure but too small to matter.
     statistic = n * pull @ np.linalg.lstsq((1.1 * covariances[0] - covariances[1])[continuous][:, continuous], pull)[0]
-    if statistic < chi2_quantile(len(pull), 0.95) * dispersion_of(whole.equation, pulled.state, n, len(continuous)):
+    if statistic < chi2_quantile(len(pull), 0.95) * whole.equation.dispersion(pulled.state, n, len(continuous)):
         return mild
-    moves = setting.matrix[:, np.flatnonzero(columns)[continuous]] @ pull
+    moves = model.design.matrix[:, np.flatnonzero(columns)[continuous]] @ pull
     moves = moves - median(moves[core])
     # Each side has its own yardstick, so that a skewed covariate keeps most of its long tail.
     low, high = np.quantile(moves[core], (0.15, 0.85))

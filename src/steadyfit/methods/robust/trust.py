@@ -4,6 +4,7 @@ import numpy as np
 
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
+from steadyfit.parts.families import Family
 from steadyfit.parts.scales import median, taper, trimmed_scale
 from steadyfit.support.arrays import Flags, Floats
 
@@ -146,3 +147,7 @@ def binary_sizes(y: Floats, eta: Floats) -> tuple[Floats, Floats]:
     sizes = np.where((eta > 0) == (y > 0), np.sqrt(2 * np.logaddexp(0, -np.abs(eta))), surprise)
     # The floor keeps rows in play that alone prevent separation.
     return sizes, np.maximum(taper(surprise, 2.25, 3.5), 0.01)
+
+
+def link_sizes(family: Family, y: Floats, eta: Floats, n_fitted: int) -> Floats:
+    return (binary_sizes(y, eta) if family.labelled else count_sizes(y, family.link.inverse(eta), n_fitted))[0]

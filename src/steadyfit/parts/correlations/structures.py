@@ -42,6 +42,12 @@ class Correlation:
     def n_parameters(self) -> int:
         return 0
 
+    def __str__(self) -> str:
+        """The estimate in words."""
+        rho = np.asarray(self.rho)
+        values = rho[np.triu_indices(len(rho), 1)] if rho.ndim == 2 else rho.ravel()
+        return f"{values.min():.3f} to {values.max():.3f}" if len(values) > 1 else f"{values.sum():.3f}"
+
     def precision(self, clusters: Clusters, weights: Floats | None, trust: Floats | None) -> Precision:
         if trust is not None:
             weights = trust if weights is None else weights * trust
@@ -149,6 +155,9 @@ class AR1(Correlation):
     def rho(self) -> Any:
         """The correlation at one unit of time."""
         return float(np.sign(self.alpha) * abs(self.alpha) ** (1 / self.step))
+
+    def __str__(self) -> str:
+        return f"{self.alpha:.3f} at a gap of {self.step:.4g}"
 
     @property
     def n_parameters(self) -> int:
@@ -275,3 +284,14 @@ def best_structure(clusters: Clusters, residuals: Floats, trust: Floats) -> type
         return float(misfit + fitted.n_parameters * np.log(max(clusters.count, 8)))
 
     return min(candidates, key=bic)
+
+
+def estimate_correlation(
+    name: str, clusters: Clusters, residuals: Floats, trust: Floats | None = None, by_pair: bool = False
+) -> Correlation:
+    """`name` may be "auto". `by_pair` asks for geepack's estimate of an exchangeable correlation."""
+    trust = _ones_if_none(trust, clusters)
+    structure = STRUCTURES.get(name) or best_structure(clusters, residuals, trust)
+    if by_pair and structure is Exchangeable:
+        return Exchangeable.estimate_by_pair(clusters, residuals)
+    return structure.estimate(clusters, residuals, trust)

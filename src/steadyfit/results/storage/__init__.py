@@ -4,46 +4,43 @@ import json
 from os import PathLike
 from typing import Any
 
-from steadyfit import __version__
+from pydantic import ValidationError
+
 from steadyfit.errors import InputError
 from steadyfit.results.record import Record
-from steadyfit.results.storage.codec import Damaged, decode, encode, entry, require
 from steadyfit.results.storage.consistency import check_model
+from steadyfit.results.storage.conversion import from_saved, to_saved
+from steadyfit.results.storage.migration import from_version_1
+from steadyfit.results.storage.schema import FORMAT, FORMAT_VERSION, SavedModel
 from steadyfit.support.arrays import Floats
 from steadyfit.support.writing import file_name, write_atomically
 
-FORMAT = "steadyfit-model"
-FORMAT_VERSION = 1
-
 
 def write_model(record: Record, tests: Floats, file: str | PathLike[str]) -> None:
-    document = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
-        "written_by": f"steadyfit {__version__}",
-        "model": encode(record, Record),
-        "tests": encode(tests, Floats),
-    }
-    write_atomically(file, json.dumps(document, allow_nan=False, ensure_ascii=False) + "\n")
+    write_atomically(file, json.dumps(to_saved(record, tests).model_dump(), allow_nan=False, ensure_ascii=False) + "\n")
 
 
 def read_model(file: str | PathLike[str]) -> tuple[Record, Floats]:
     name = file_name(file)
     document = _read_document(name)
+    version = document.get("format_version")
+    if type(version) is int and version > FORMAT_VERSION:
+        raise InputError(
+            f"{name!r} was saved by a newer steadyfit, in format version {version}. This release reads "
+            f"up to version {FORMAT_VERSION}. Upgrade steadyfit to load it."
+        )
     try:
-        version = entry(document, "format_version")
-        require(type(version) is int and version >= 1, "format_version")
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{name!r} was saved by a newer steadyfit, in format version {version}. This release reads "
-                f"up to version {FORMAT_VERSION}. Upgrade steadyfit to load it."
-            )
-        record = decode(entry(document, "model"), Record, "model")
-        tests = decode(entry(document, "tests"), Floats, "tests")
+        saved = SavedModel.model_validate(from_version_1(document) if version == 1 else document)
+        record, tests = from_saved(saved), saved.tests.read()
         check_model(record, tests)
-    except Damaged as error:
-        raise InputError(f"The saved model {name!r} is damaged: {error}") from None
-    return record, tests
+        return record, tests
+    except ValidationError as error:
+        cause = f"its entry {'.'.join(map(str, error.errors()[0]['loc']))} is missing or not valid."
+    except InputError as error:
+        cause = str(error).removeprefix("The saved model is damaged: ")
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        cause = f"an entry is missing or not valid ({error})."
+    raise InputError(f"The saved model {name!r} is damaged: {cause}")
 
 
 def _read_document(name: str) -> dict[str, Any]:

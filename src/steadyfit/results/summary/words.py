@@ -5,25 +5,16 @@ from typing import TYPE_CHECKING
 
 from steadyfit.errors import listing
 from steadyfit.results.summary.blocks import Bullets, Facts
-from steadyfit.support.display import counted, number
+from steadyfit.support.display import counted
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit
-
-_LOSS_MEANINGS = {
-    "robust": "outlying rows lose their weight",
-    "squared": "the classical fit, with no protection from outliers",
-    "Huber": "large residuals count less",
-    "Tukey": "very large residuals do not count",
-    "LAD": "least absolute deviations, a model of the median",
-    "quantile": "a model of that quantile of the response",
-}
 
 
 def model_facts(fit: "Fit", title: str) -> Facts:
     facts = {
         "Formula": fit.encoding.formula,
-        "Family": _family(fit),
+        "Family": fit._record.family.describe(fit.scale, fit.encoding.labels),
         "Loss": _loss(fit),
         "Penalty": _penalty(fit),
         "Lambda": _lambda(fit),
@@ -44,20 +35,8 @@ def warning_blocks(fit: "Fit") -> list[Bullets]:
     return [Bullets("Warnings", fit.warnings)] if fit.warnings else []
 
 
-def _family(fit: "Fit") -> str:
-    family = fit.description.family
-    if fit.encoding.labels is not None:
-        other, event = fit.encoding.labels
-        return f"{family}; coefficients are log odds of the event {event!r}, against {other!r}"
-    if family == "poisson":
-        return f"{family}; coefficients are on the log scale; dispersion {number(fit.dispersion)}"
-    return f"{family}, with error scale {number(fit.scale)}"
-
-
 def _loss(fit: "Fit") -> str:
-    loss = fit.description.loss
-    meaning = _LOSS_MEANINGS.get(loss.partition(" ")[0])
-    return f"{loss}: {meaning}" if meaning else loss
+    return ": ".join(filter(None, (fit.description.loss, fit.description.loss_meaning)))
 
 
 def _penalty(fit: "Fit") -> str:

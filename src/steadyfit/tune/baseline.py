@@ -4,16 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadyfit.model.model import Model
 from steadyfit.parts.criteria import EBIC
-from steadyfit.select.evidence import expected_slopes
-from steadyfit.select.model import Model
+from steadyfit.select.search import Search
 from steadyfit.solve.path import solve_path, solve_unpenalized
 from steadyfit.solve.problem import Groups, Solution
 from steadyfit.support.arrays import Flags, Floats
 
 
-def flat_baseline(model: Model, theta: Floats, lam: float) -> tuple[Floats, float] | None:
+def flat_baseline(search: Search, theta: Floats, lam: float) -> tuple[Floats, float] | None:
     """The fit whose intercept is constant in the data's own units, and its certificate, if the data allow it."""
+    pilot, model = search.pilot, search.pilot.model
     design, options, groups = model.design, model.options, model.design.groups
     directions = baseline_constraint(model, theta)
     if directions is None or options.penalty is None:
@@ -22,25 +23,25 @@ def flat_baseline(model: Model, theta: Floats, lam: float) -> tuple[Floats, floa
     columns, own = groups.spread(support), groups.spread(baseline)
     others = columns & ~own
 
-    equation, evidence = model.problem.equation, model.evidence
+    equation = pilot.equation
     state = equation.at(design.matrix @ theta)
-    jacobian = equation.jacobian(state, design.matrix[:, columns], np.maximum(expected_slopes(equation, state), 1e-3))
+    jacobian = equation.jacobian(state, design.matrix[:, columns], np.maximum(equation.expected_slopes(state), 1e-3))
     contrast = np.eye(len(theta))[own][:, columns]
     contrast[:, ~own[columns]] = -directions[own]
     gap = contrast @ theta[columns]
     variance = contrast @ np.linalg.lstsq(jacobian, contrast.T)[0]
     statistic = equation.n * gap @ np.linalg.lstsq(variance, gap)[0]
-    limit = EBIC().charges(groups.sizes[baseline], evidence.n_rows, groups.n_penalized + 1)[0]
-    limit *= evidence.dispersion * evidence.excess[baseline][0]
+    limit = EBIC().charges(groups.sizes[baseline], pilot.n_rows, groups.n_penalized + 1)[0]
+    limit *= pilot.dispersion * pilot.excess[baseline][0]
     if not options.tuned:
         limit = min(limit, equation.n * lam**2 * own.sum())
     if statistic >= limit:
         return None
 
-    search, rest = model.search, support & ~baseline
+    rest = support & ~baseline
     scale = search.column_scale[others]
     part = Groups.of_sizes(groups.sizes[rest], search.problem.groups.factors[rest])
-    problem = replace(model.problem, matrix=np.asfortranarray(design.matrix @ (directions / scale)), groups=part)
+    problem = replace(pilot.problem, matrix=np.asfortranarray(design.matrix @ (directions / scale)), groups=part)
     near = theta[others] * scale
     if options.refit:
         solution = solve_unpenalized(problem, None, near)
@@ -63,7 +64,7 @@ def baseline_constraint(model: Model, theta: Floats) -> Floats | None:
     """
     design, layout, groups = model.design, model.design.layout, model.design.groups
     baseline = design.group_varies & (design.group_term < 0)
-    if design.basis_scaling is None or groups.sizes[baseline].sum() != layout.baseline_size:
+    if layout.basis is None or not design.grouped or groups.sizes[baseline].sum() != layout.basis.baseline_size:
         return None
     own = groups.spread(baseline)
     others = np.flatnonzero(groups.spread(groups.support(theta)) & ~own)

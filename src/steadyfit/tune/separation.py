@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from steadyfit.methods.robust.distance import thinned
-from steadyfit.parts.families import Family
-from steadyfit.select.estimate import Estimate
+from steadyfit.model.distance import thinned
 from steadyfit.support.arrays import Floats, Ints
+from steadyfit.tune.estimate import Estimate
 
 # A fit that runs away leaves some fitted mean at least this close to its bound.
 _SUSPECT_GAP = 1e-3
@@ -17,42 +16,42 @@ def separated_slots(estimate: Estimate) -> Ints:
     """The places in the layout of the selected columns that separate the response."""
     model, none = estimate.model, np.empty(0, dtype=int)
     family, design, y = model.options.family, model.design, model.sample.y
-    if family.linear:
+    # A response at a bound is fitted ever better by a move towards it; any other is fitted worse by a move either way.
+    sides = 1.0 * (y == family.bounds[1]) - (y == family.bounds[0])
+    if not (at_bound := sides != 0).any():
         return none
-    eta = design.matrix @ estimate.theta + model.setting.offset
-    at_bound = (y == 0) | (family.response == "binary")
+    eta = design.matrix @ estimate.theta + model.offset
     # Shrinkage keeps fitted means off their bounds, and so can a correlation, so they give no hint there.
-    would_run_away = estimate.unbounded and model.pilot.nuisance.precision.diagonal
-    if would_run_away and not (np.abs(y - family.mean(eta)) < _SUSPECT_GAP)[at_bound].any():
+    would_run_away = estimate.unbounded and estimate.pilot.equation.precision.diagonal
+    if would_run_away and not (np.abs(y - family.link.inverse(eta)) < _SUSPECT_GAP)[at_bound].any():
         return none
     columns = design.groups.spread(design.groups.support(estimate.theta))
-    if not at_bound.any() or columns.sum() > _MOST_COLUMNS:
+    if columns.sum() > _MOST_COLUMNS:
         return none
-    found = _separating_direction(family, design.matrix[:, columns], y, eta)
+    found = _separating_direction(design.matrix[:, columns], sides, eta)
     if found is None:
         return none
     direction = np.zeros(len(columns))
     direction[columns] = found
     moves = design.to_coef(direction)
     slots = np.flatnonzero(moves)[1:] if moves[0] else np.flatnonzero(moves)
-    spreads = design.layout.expand(model.sample.x, model.sample.index, slots).std(axis=0)
+    spreads = design.layout.expand(model.sample.x, model.sample.indices, slots).std(axis=0)
     return slots[np.abs(moves[slots]) * spreads > 1e-6 * np.abs(found).max()]
 
 
-def _separating_direction(family: Family, matrix: Floats, y: Floats, eta: Floats) -> Floats | None:
+def _separating_direction(matrix: Floats, sides: Floats, eta: Floats) -> Floats | None:
     """A sparse move of the coefficients that worsens no row's fit and improves some, if one exists.
 
     It solves a linear program on the rows nearest the boundary, and adds rows that its answer contradicts.
     """
     from scipy.optimize import linprog
 
-    signed = matrix * np.where(y > 0, 1.0, -1.0)[:, None]
+    signed = matrix * np.where(sides >= 0, 1.0, -1.0)[:, None]
     signed /= np.linalg.norm(signed, axis=1, keepdims=True)
-    # A positive count is fitted worse by a move either way.
-    pinned = (y > 0) & (family.response == "count")
+    pinned = sides == 0
     gain = signed[~pinned].sum(axis=0)
     cost = np.r_[1e-6, np.ones(matrix.shape[1] - 1)]
-    rows: Ints = np.arange(len(y))[thinned(eta, _ROWS_AT_ONCE)]
+    rows: Ints = np.arange(len(eta))[thinned(eta, _ROWS_AT_ONCE)]
     for _ in range(50):
         limits = np.vstack((-signed[rows], signed[rows[pinned[rows]]], -gain))
         bounds = np.r_[np.zeros(len(limits) - 1), -1.0]

@@ -6,9 +6,10 @@ from functools import cache
 import numpy as np
 
 from steadyfit.design.scaling import orthonormalize
+from steadyfit.model.model import Model
+from steadyfit.model.pilot import Pilot
 from steadyfit.parts.bases import Spline
 from steadyfit.parts.criteria import EBIC
-from steadyfit.select.model import Model
 from steadyfit.solve.equation import State
 from steadyfit.solve.path import solve_unpenalized
 from steadyfit.solve.problem import Groups, Problem
@@ -19,20 +20,21 @@ _LARGEST_DF = 40
 _CHARGE = 3.0
 
 
-def choose_spline(model: Model) -> Spline:
+def choose_spline(pilot: Pilot) -> Spline:
     """Sizes below the starting one are not tried: their bias would cost the bands their coverage."""
-    design, index, evidence = model.design, model.sample.index, model.evidence
-    assert index is not None
-    layout, equation, first = design.layout, model.problem.equation, design.layout.basis_size + 1
+    model = pilot.model
+    design, index, layout = model.design, model.sample.index, model.design.layout
+    assert index is not None and layout.basis is not None
+    equation, first = pilot.equation, layout.basis.size + 1
     if first < 4:
         return Spline(first)
-    start, support = equation.at(design.matrix @ model.near), design.groups.support(model.near)
+    start, support = pilot.state, design.groups.support(pilot.near)
     slots = design.slots[design.groups.spread(support)]
-    curved = np.union1d(layout.covariate[slots[layout.function[slots] > 0]], _overlooked(model, start))
+    curved = np.union1d(layout.covariate[slots[layout.function[slots] > 0]], _overlooked(model, start, 2 * first))
     flat = design.matrix.T[np.isin(design.slots, np.union1d(layout.covariate[slots], curved))]
     curved = design.matrix.T[np.isin(design.slots, curved[curved > 0])]
-    charge = _CHARGE * evidence.dispersion * evidence.excess[support & design.group_varies].max(initial=1)
-    most = int(min(_LARGEST_DF, len(np.unique(index)), evidence.n_rows / 10))
+    charge = _CHARGE * pilot.dispersion * pilot.excess[support & design.group_varies].max(initial=1)
+    most = int(min(_LARGEST_DF, len(np.unique(index)), pilot.n_rows / 10))
 
     @cache
     def score(spline: Spline) -> float:
@@ -69,11 +71,11 @@ def choose_spline(model: Model) -> Spline:
     )
 
 
-def _overlooked(model: Model, state: State) -> Ints:
+def _overlooked(model: Model, state: State, df: int) -> Ints:
     """Covariates whose scores show a curve too wiggly for the present basis to have caught."""
     design, index = model.design, model.sample.index
     assert index is not None
-    functions = Spline(2 * design.layout.basis_size + 2).learn(index, None)(index)
+    functions = Spline(df).learn(index, None)(index)
     orthonormalize(functions, np.ones(len(index)))
     columns = np.flatnonzero(np.isin(design.slots, design.layout.varying))
     scores = design.matrix.T[columns] * state.score

@@ -1,0 +1,30 @@
+"""Least squares, generalized linear models and their estimating equations, with geepack's moment estimates."""
+
+import numpy as np
+
+from steadyfit.methods.method import Method
+from steadyfit.model.model import Model
+from steadyfit.model.pilot import Pilot
+from steadyfit.select.search import selected
+from steadyfit.solve.path import solve_unpenalized
+from steadyfit.support.arrays import Floats
+
+
+class Classical(Method):
+    resists_outliers = False
+
+    def pilot(self, model: Model) -> Pilot:
+        (n_rows, width), penalized = model.design.matrix.shape, model.options.penalty is not None
+        plain, free = model.problem(model.equation(self.loss)), model.design.groups.factors == 0
+        if not penalized or width <= max(n_rows / 10, min(10, n_rows / 3)):
+            start = solve_unpenalized(plain, tolerance=1e-3)
+            return self.iterate(model, start.theta, np.ones_like(free), by_pair=not penalized)
+        # With many columns the full model overfits, and would understate the scale and the correlation.
+        pilot = self.moments(model, solve_unpenalized(plain, free).theta, free, "independence")
+        for _ in range(1 if model.clusters.all_single and plain.equation.linear else 2):
+            pilot = selected(pilot)
+            pilot = self.moments(model, pilot.theta, pilot.support, model.options.correlation)
+        return pilot
+
+    def error_scale(self, model: Model, residuals: Floats) -> float:
+        return max(float(np.sqrt(np.average(residuals**2, weights=model.weights))), model.floor)

@@ -1,0 +1,105 @@
+"""What every method offers, and the papers' moment estimates that all but the default share."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+
+from steadyfit.methods.robust import trust as rules
+from steadyfit.model.model import Model
+from steadyfit.model.pilot import Pilot
+from steadyfit.parts.correlations.precision import Precision
+from steadyfit.parts.correlations.structures import estimate_correlation
+from steadyfit.parts.losses import Loss
+from steadyfit.parts.scales import median, tie_proof_scale, trimmed_scale
+from steadyfit.solve.equation import Equation, State
+from steadyfit.solve.path import TOLERANCE
+from steadyfit.support.arrays import Flags, Floats
+
+
+@dataclass(frozen=True)
+class Method:
+    """A new method supplies `pilot`."""
+
+    resists_outliers: ClassVar[bool] = True  # Columns are then scaled robustly too.
+    refits: ClassVar[bool] = False  # By default, a concave penalty only proposes the terms.
+    most_rounds: ClassVar[int] = 100
+
+    loss: Loss
+    leverage: bool = False
+
+    def pilot(self, model: Model) -> Pilot:
+        raise NotImplementedError
+
+    def __str__(self) -> str:
+        return str(self.loss)
+
+    @property
+    def meaning(self) -> str:
+        return self.loss.meaning
+
+    def row_weights(self, pilot: Pilot, state: State, n_fitted: int) -> tuple[Floats, Floats, Floats | None]:
+        """How far each row is believed, how much its residual counts, and how much its covariates do."""
+        model, residual = pilot.model, state.residual
+        if state.gain is None:
+            # A robust yardstick, so that outliers cannot hide behind a classical scale that they inflated.
+            centered = residual - median(residual)
+            sizes = np.abs(centered) / trimmed_scale(centered, n_fitted, model.floor / pilot.scale)
+        else:
+            sizes = rules.link_sizes(model.options.family, model.y, state.eta + model.offset, n_fitted)
+        return rules.trust_of(sizes), self.loss.weight(residual), pilot.equation.leverage
+
+    def holdout_weights(self, pilot: Pilot) -> Floats | float:
+        """How much each held-out row counts. An outlier would otherwise favour the fit that it spoils most."""
+        if pilot.trust is None or pilot.guard is None:
+            return 1.0
+        # These losses already bound a large residual's pull, and a quantile needs its tail rows.
+        return pilot.guard * (
+            np.where(pilot.model.distances.far, pilot.trust, 1.0) if pilot.equation.linear else pilot.trust
+        )
+
+    def holdout_loss(self, residuals: Floats, linear: bool) -> Floats:
+        return self.loss.value(residuals) if linear else 0.5 * residuals**2
+
+    def error_scale(self, model: Model, residuals: Floats) -> float:
+        return tie_proof_scale(np.abs(residuals - median(residuals)), model.floor)
+
+    def moments(self, model: Model, theta: Floats, support: Flags, structure: str, by_pair: bool = False) -> Pilot:
+        """The scale from the residuals of `theta`, and the correlation from their scores."""
+        eta, family = model.design.matrix @ theta, model.options.family
+        scale = self.error_scale(model, model.y - eta) if family.linear else 1.0
+        equation = model.equation(self.loss, scale)
+        if not family.linear:
+            equation = replace(equation, family=family.with_dispersion_of(model.y, eta + model.offset, model.weights))
+        state = equation.at(eta / scale)
+        scores = equation.precision.whiten(self.scores(equation, state, exact=scale <= 2 * model.floor))
+        correlation = estimate_correlation(structure, model.clusters, scores, by_pair=by_pair)
+        equation = self.correlated(equation, state, correlation.precision(model.clusters, model.weights, None), scores)
+        equation = replace(equation, leverage=model.distances.mallows() if self.leverage else None)
+        return Pilot(model, theta, support, equation, scale, correlation, len(eta))
+
+    def scores(self, equation: Equation, state: State, exact: bool) -> Floats:
+        """What the correlation is estimated from. An `exact` fit has only rounding error for residuals."""
+        return equation.psi(state)
+
+    def correlated(self, equation: Equation, state: State, precision: Precision, scores: Floats) -> Equation:
+        return replace(equation, precision=precision)
+
+    def ran_away(self, pilot: Pilot) -> bool:
+        return False
+
+    def iterate(self, model: Model, theta: Floats, support: Flags, by_pair: bool = False) -> Pilot:
+        """Alternate between the coefficients and the moments until neither moves."""
+        structure = model.options.correlation
+        for count in range(self.most_rounds):
+            before, pilot = theta, self.moments(model, theta, support, structure, by_pair).refitted(0.01 * TOLERANCE)
+            if count == 1:
+                structure = pilot.correlation.name
+            if self.ran_away(pilot):
+                return replace(pilot, theta=before, settled=False)
+            moved = median(np.abs(model.design.matrix @ (pilot.theta - before))) / pilot.scale
+            if moved < 1e-7:
+                return pilot
+            # A median can hop between two rows for ever. Averaging the two fits ends that.
+            theta = (pilot.theta + before) / 2 if count > 20 else pilot.theta
+        return replace(pilot, theta=theta, settled=not self.loss.smooth or moved < 1e-4)

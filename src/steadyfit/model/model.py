@@ -1,0 +1,149 @@
+"""A sample made ready to solve: everything that stays fixed during one fit."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from steadyfit.data.sample import Sample
+from steadyfit.design.blocks import Curves
+from steadyfit.design.design import Design, build_design
+from steadyfit.design.layout import Layout
+from steadyfit.model.distance import Distances, evenly_spaced, robust_distances
+from steadyfit.model.options import Options
+from steadyfit.papers.screen import CorrelationScreen
+from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.parts.correlations.precision import Precision
+from steadyfit.parts.losses import Loss
+from steadyfit.parts.scales import center_and_spread, median
+from steadyfit.solve.equation import Equation
+from steadyfit.solve.problem import Problem
+from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.support.memory import require_memory
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    sample: Sample
+    options: Options
+    design: Design
+
+    @cached_property
+    def _response(self) -> tuple[Floats, Floats | float, float]:
+        y, offset = self.sample.y, 0.0 if self.sample.offset is None else self.sample.offset
+        if not self.options.family.linear:
+            return y, offset, 0.0
+        shift = float(median(y - offset))
+        return y - offset - shift, 0.0, shift
+
+    @property
+    def y(self) -> Floats:
+        """In a linear equation the response has its offset and `shift` taken off."""
+        return self._response[0]
+
+    @property
+    def offset(self) -> Floats | float:
+        return self._response[1]
+
+    @property
+    def shift(self) -> float:
+        return self._response[2]
+
+    @cached_property
+    def clusters(self) -> Clusters:
+        return Clusters.of(len(self.y), self.sample.subject, self.sample.time)
+
+    @cached_property
+    def weights(self) -> Floats | None:
+        return self.sample.unit_weights
+
+    @cached_property
+    def others(self) -> tuple[Floats, ...]:
+        """Variables outside the matrix that the error's size may depend on."""
+        sample = self.sample
+        values = (sample.index, sample.time, None if sample.weights is None else np.log(sample.weights))
+        return tuple(value for value in values if value is not None)
+
+    @cached_property
+    def floor(self) -> float:
+        """The least error scale: with less, rounding in the response would pass for evidence."""
+        return 1e-7 * (float(center_and_spread(self.y[:, None])[1][0]) or 1.0)
+
+    @cached_property
+    def sources(self) -> Ints:
+        """For each column of the matrix, its column in the sample; -1 for the intercept."""
+        return self.design.layout.covariate[self.design.slots] - 1
+
+    @cached_property
+    def distances(self) -> Distances:
+        measured = np.intersect1d(np.flatnonzero(self.sample.measured), self.design.slots - 1, assume_unique=True)
+        return robust_distances(self.sample.x, measured, self.some_rows)
+
+    @cached_property
+    def _rows_by_value(self) -> Ints:
+        """Sorted by the response, and within its ties by the covariates."""
+        first = self.design.matrix[:, :8]
+        tie_breaker = np.arctan(first @ np.sqrt(np.arange(2.0, 2 + first.shape[1])) / 10)
+        return np.argsort(self.y + (self.floor if self.options.family.linear else 0.1) * tie_breaker)
+
+    def some_rows(self, count: int) -> Ints | slice:
+        """A spread of rows that depends on neither their order nor their units."""
+        return evenly_spaced(self._rows_by_value, count) if len(self.y) > count else slice(None)
+
+    def units_by_content(self) -> Ints:
+        """The subjects (or rows) in an order fixed by their values, so random draws ignore row order and ids."""
+        columns = self.design.matrix[:, 1 : min(self.design.n_constants, 30)]
+        mixture = columns @ np.sqrt(np.arange(2.0, 2 + columns.shape[1])) + np.pi * 1e-7 * self.y / self.floor
+        for values in self.others:
+            mixture = mixture + np.e * (values - values.min()) / (np.ptp(values) or 1.0)
+        return np.argsort(self.clusters.total(mixture), kind="stable")
+
+    def part(self, rows: Ints | slice, columns: Flags) -> Floats:
+        matrix = self.design.matrix
+        if isinstance(rows, slice):
+            return matrix if columns.all() else matrix.T[columns].T
+        return matrix.T[np.ix_(columns, rows)].T
+
+    def times_weights(self, factors: Floats) -> Floats:
+        return factors if self.weights is None else factors * self.weights
+
+    def equation(self, loss: Loss, scale: float = 1.0, precision: Precision | None = None) -> Equation:
+        """Without a `precision`, rows are independent and carry the sample's weights."""
+        precision = precision or Precision(self.clusters, self.weights)
+        return Equation(self.y / scale, loss, precision, len(self.y), self.options.family, self.offset)
+
+    def problem(self, equation: Equation) -> Problem:
+        return Problem(self.design.matrix, self.design.groups, equation)
+
+
+def layout_of(sample: Sample, options: Options) -> Layout:
+    # A fold or a bootstrap draw can be left with a single value of the index.
+    if options.basis is None or sample.index is None or np.ptp(sample.index) == 0:
+        return Layout.of(sample.terms)
+    rule, varying = options.varying, dict[int, tuple[int, ...]]({-1: (0,)})
+    for number, term in enumerate(sample.terms):
+        if isinstance(rule, CorrelationScreen):
+            allowed = rule.passes(sample.x[:, term.columns], sample.y)
+        else:
+            allowed = rule is None or term.name in rule
+        if allowed and term.name != sample.index_name:
+            varying[number] = tuple(column + 1 for column in term.columns)
+    if (levels := sample.index_levels) is not None:
+        needed = 2.0 * len(sample.y) * len(levels) * sum(map(len, varying.values()))
+        require_memory(needed, f"An index of {len(levels):,} levels", "Merge levels.")
+    basis, index = options.basis.learn(sample.index, sample.weights), str(sample.index_name)
+    return Layout.of(sample.terms, [Curves(term, own, index, basis, levels) for term, own in varying.items()])
+
+
+def build_model(sample: Sample, options: Options, layout: Layout | None = None) -> Model:
+    factors = np.array([term.name not in options.keep for term in sample.terms], dtype=float)
+    design = build_design(
+        layout or layout_of(sample, options),
+        sample.x,
+        sample.indices,
+        sample.unit_weights,
+        factors,
+        robust=options.method.resists_outliers,
+        grouped=options.grouped,
+    )
+    return Model(sample, options, design)

@@ -1,0 +1,110 @@
+"""What a method learns before any lambda is tried: the scale, the correlation and the row weights.
+
+None of it depends on the penalty, the criterion or the solver, so a lambda means the same in every fit of one sample.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from steadyfit.model.model import Model
+from steadyfit.parts.correlations.structures import Correlation
+from steadyfit.solve.equation import Equation, State
+from steadyfit.solve.path import TOLERANCE, solve_unpenalized
+from steadyfit.solve.problem import Problem
+from steadyfit.support.arrays import Flags, Floats
+
+_CHUNK_VALUES = 1 << 21
+_BIG_MATRIX = 1 << 22
+
+
+@dataclass(frozen=True, eq=False)
+class Pilot:
+    model: Model
+    theta: Floats  # The fit that it was learned from, in the response's units,
+    support: Flags  # and that fit's groups.
+    equation: Equation
+    scale: float  # Divides the response of a linear equation; otherwise one.
+    correlation: Correlation
+    n_rows: float  # The rows that count: rejected ones do not.
+    # The default estimator's weights from residuals and from covariates, known for every robust loss.
+    trust: Floats | None = None
+    guard: Floats | None = None
+    subject_weight: Floats | float = 1.0
+    slope_share: float = 1.0  # The Jacobian with data-chosen weights, over the one that holds them fixed.
+    settled: bool = True
+
+    @cached_property
+    def problem(self) -> Problem:
+        return self.model.problem(self.equation)
+
+    @property
+    def near(self) -> Floats:
+        """`theta` in the equation's units."""
+        return self.theta / self.scale
+
+    @cached_property
+    def state(self) -> State:
+        return self.equation.at(self.model.design.matrix @ self.near)
+
+    def to_coef(self, theta: Floats) -> Floats:
+        """Coefficients in the data's units, for one solution or a column of them each."""
+        coef = self.model.design.to_coef(theta) * self.scale
+        coef[0] += self.model.shift
+        return coef
+
+    def refitted(self, tolerance: float = TOLERANCE) -> Self:
+        """With `theta` solving the equation on `support`."""
+        problem = self.problem
+        if 0.3 < problem.groups.spread(self.support).mean() < 1 and problem.matrix.size > _BIG_MATRIX:
+            problem = problem.reduced(self.near)  # Cheaper than a copy of most of the matrix.
+        return replace(self, theta=self.scale * solve_unpenalized(problem, self.support, self.near, tolerance).theta)
+
+    @property
+    def n_fitted(self) -> int:
+        return int(self.model.design.groups.sizes[self.support].sum())
+
+    @cached_property
+    def dispersion(self) -> float:
+        """A noise column lowers twice the summed objective by about this times a chi-squared."""
+        return self.equation.dispersion(self.state, self.n_rows, self.n_fitted)
+
+    @property
+    def information(self) -> Floats:
+        """For each group, the mean diagonal of the Jacobian."""
+        return self._evidence[0]
+
+    @property
+    def excess(self) -> Floats:
+        """For each group, how far its score's true variance exceeds the model's. At least one."""
+        return self._evidence[1]
+
+    @cached_property
+    def _evidence(self) -> tuple[Floats, Floats]:
+        """Score variances are summed by subject, so that a wrong correlation gains nothing."""
+        model, equation, state = self.model, self.equation, self.state
+        groups, matrix, clusters = model.design.groups, model.design.matrix, model.clusters
+        # Classical criteria on plain independent rows keep their textbook charges.
+        empirical = self.trust is not None or model.weights is not None or not clusters.all_single
+        information, variance, doubt = np.empty((3, matrix.shape[1]))
+        step = max(1, _CHUNK_VALUES // len(matrix))
+        for start in range(0, matrix.shape[1], step):
+            part = slice(start, start + step)
+            block = matrix[:, part]
+            white = equation.precision.whiten(block if state.gain is None else block * state.gain[:, None])
+            information[part] = np.vecdot(white.T, white.T)
+            if empirical:
+                scores = clusters.weighted_totals(block, state.score).T
+                squares = (scores - scores.mean(axis=1, keepdims=True)) ** 2
+                variance[part], doubt[part] = squares.sum(axis=1), squares.var(axis=1) * clusters.count
+        slope = max(equation.expected_slopes(state).mean(), 1e-6)
+        information = np.maximum(groups.total(information), 1e-12) * slope
+        excess = np.ones(len(information))
+        if empirical:
+            expected = self.dispersion * information * max(self.n_rows - self.n_fitted, 1) / self.n_rows
+            ratio, error = groups.total(variance) / expected, np.sqrt(groups.total(doubt)) / expected
+            # Keeping only estimates above one would overstate them, so a large one gives up its standard error.
+            excess = np.maximum(ratio - error.clip(max=ratio / 3), ratio.clip(1, 1.2))
+        return information / groups.sizes / equation.n, excess
