@@ -44,6 +44,7 @@ def fit(
     correlation: str | None = None,
     family: str = "gaussian",
     weights: str | None = None,
+    weight_type: str | None = None,
     offset: str | None = None,
     loss: str | Loss = "robust",
     leverage: bool | None = None,
@@ -73,6 +74,7 @@ def fit(
             "unstructured" or "auto".
         family: "gaussian", "binomial" or "poisson".
         weights, offset: Column names. Only the ratios of weights matter.
+        weight_type: "sampling" (the default), "frequency" or "precision".
         loss: "robust", "squared" (the classical fit), "huber", "tukey", "lad", or an object such as
             `Quantile(0.9)`.
         leverage: Whether to downweight rows that are outlying in the covariates. By default, for "robust".
@@ -134,6 +136,13 @@ def fit(
         response={"binomial": "binary", "poisson": "count"}.get(family, "numeric"),
         missing=missing,
     )
+    if weights is None:
+        _refuse("without weights=", weight_type=weight_type is not None)
+    meanings = {"sampling": (), "frequency": ("counts",), "precision": ("precisions",)}
+    declared: dict[str, Any] = dict.fromkeys(
+        choose("weight_type", weight_type or "sampling", meanings), prepared.sample.weights
+    )
+    prepared = replace(prepared, sample=replace(prepared.sample, **declared))
     sample, encoding = prepared.sample, prepared.encoding
     if sample.index_levels is not None:
         _refuse(f"with the categorical index {index!r}", basis=the_basis != Spline())

@@ -32,10 +32,12 @@ class Sample:
     index_levels: tuple[str, ...] | None = None  # Only for a categorical index.
     subject: Ints | None = None  # Non-decreasing codes.
     time: Floats | None = None  # Numbers, or days for dates.
+    counts: Floats | None = None  # How many equal rows each stands for. A factor of `weights`.
+    precisions: Floats | None = None  # Divide each row's variance, as trials do. A factor of `weights`.
 
     def take(self, positions: Ints) -> "Sample":
         """These rows alone. The positions must keep each subject's rows together and in order."""
-        per_row = ("y", "rows", "weights", "offset", "index", "subject", "time")
+        per_row = ("y", "rows", "weights", "offset", "index", "subject", "time", "counts", "precisions")
         taken = {name: values[positions] for name in per_row if (values := getattr(self, name)) is not None}
         return replace(self, x=np.take(self.x.T, positions, axis=1).T, **taken)
 

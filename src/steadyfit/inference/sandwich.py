@@ -8,7 +8,7 @@ from scipy import special
 
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.solve.equation import Equation, State
-from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.arrays import Floats
 
 _MOST_TERMS = 40
 _HIGHEST_LEVERAGE = 0.9999
@@ -29,8 +29,8 @@ class Sandwich:
     """The bread leaves the penalty out: shrinkage must not narrow an interval.
 
     `columns` gives the model's columns for a run of rows, so that big data needs no copy of them.
-    `slope_share` scales the bread for row weights that were chosen from the residuals, and `clipped` marks
-    the rows of subjects whose weight was.
+    `slope_share` scales the bread for row weights that were chosen from the residuals, and `elasticity` is
+    `Pilot.elasticity`.
     """
 
     def __init__(
@@ -40,7 +40,7 @@ class Sandwich:
         columns: Callable[[slice], Floats],
         slopes: Floats,
         slope_share: float,
-        clipped: Flags,
+        elasticity: Floats,
     ) -> None:
         precision, width = equation.precision, columns(slice(0, 1)).shape[1]
         n_rows = precision.clusters.n_rows
@@ -51,7 +51,7 @@ class Sandwich:
                 factors = equation.jacobian_factors(state, matrix, slopes, rows)
                 scores = clusters.weighted_totals(matrix, state.score[rows]).T
                 misfit = np.maximum(clusters.total(state.score[rows] * state.residual[rows]), 1e-300)
-                yield _Piece(clusters, *factors, scores, clipped[rows][clusters.starts[:-1]] / misfit)
+                yield _Piece(clusters, *factors, scores, elasticity[rows][clusters.starts[:-1]] / misfit)
 
         kept = list(pieces()) if n_rows * width <= _MOST_KEPT_VALUES else None
         self._pieces = lambda: kept or pieces()

@@ -23,8 +23,7 @@ def _sandwich(pilot: Pilot, state: State, directions: Floats, slope_share: float
         chosen = pilot.model.design.matrix.T[used, rows]
         return (chosen if mixing is None else mixing @ chosen).T
 
-    clipped = np.broadcast_to(np.asarray(pilot.subject_weight) < 1, len(slopes))
-    return Sandwich(equation, state, columns, slopes, slope_share, clipped)
+    return Sandwich(equation, state, columns, slopes, slope_share, np.broadcast_to(pilot.elasticity, len(slopes)))
 
 
 def _unit_directions(columns: Flags) -> Floats:

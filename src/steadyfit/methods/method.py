@@ -5,11 +5,11 @@ from typing import ClassVar
 
 import numpy as np
 
+from steadyfit.methods.covariance import learn_correlation, working_precision
 from steadyfit.methods.robust import trust as rules
 from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.correlations.precision import Precision
-from steadyfit.parts.correlations.structures import estimate_correlation
 from steadyfit.parts.losses import Loss
 from steadyfit.parts.scales import median, tie_proof_scale, trimmed_scale
 from steadyfit.solve.equation import Equation, State
@@ -73,8 +73,8 @@ class Method:
             equation = replace(equation, family=family.with_dispersion_of(model.y, eta + model.offset, model.weights))
         state = equation.at(eta / scale)
         scores = equation.precision.whiten(self.scores(equation, state, exact=scale <= 2 * model.floor))
-        correlation = estimate_correlation(structure, model.clusters, scores, by_pair=by_pair)
-        equation = self.correlated(equation, state, correlation.precision(model.clusters, model.weights, None), scores)
+        correlation = learn_correlation(model, scores, support, None, structure, by_pair)
+        equation = self.correlated(equation, state, working_precision(model, correlation), scores)
         equation = replace(equation, leverage=model.distances.mallows() if self.leverage else None)
         return Pilot(model, theta, support, equation, scale, correlation, len(eta))
 

@@ -58,6 +58,11 @@ class Model:
         return self.sample.unit_weights
 
     @cached_property
+    def counts(self) -> Floats:
+        """How many rows each stands for."""
+        return np.ones(len(self.y)) if self.sample.counts is None else self.sample.counts
+
+    @cached_property
     def others(self) -> tuple[Floats, ...]:
         """Variables outside the matrix that the error's size may depend on."""
         sample = self.sample

@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-import numpy as np
-
+from steadyfit.model.evidence import measure_groups
 from steadyfit.model.model import Model
 from steadyfit.parts.correlations.structures import Correlation
 from steadyfit.solve.equation import Equation, State
@@ -16,7 +15,6 @@ from steadyfit.solve.path import TOLERANCE, solve_unpenalized
 from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
 
-_CHUNK_VALUES = 1 << 21
 _BIG_MATRIX = 1 << 22
 
 
@@ -33,6 +31,9 @@ class Pilot:
     trust: Floats | None = None
     guard: Floats | None = None
     subject_weight: Floats | float = 1.0
+    elasticity: Floats | float = (
+        0.0  # -d log weight / d log misfit, for a subject weighted by the length of its residuals.
+    )
     slope_share: float = 1.0  # The Jacobian with data-chosen weights, over the one that holds them fixed.
     settled: bool = True
 
@@ -83,28 +84,4 @@ class Pilot:
 
     @cached_property
     def _evidence(self) -> tuple[Floats, Floats]:
-        """Score variances are summed by subject, so that a wrong correlation gains nothing."""
-        model, equation, state = self.model, self.equation, self.state
-        groups, matrix, clusters = model.design.groups, model.design.matrix, model.clusters
-        # Classical criteria on plain independent rows keep their textbook charges.
-        empirical = self.trust is not None or model.weights is not None or not clusters.all_single
-        information, variance, doubt = np.empty((3, matrix.shape[1]))
-        step = max(1, _CHUNK_VALUES // len(matrix))
-        for start in range(0, matrix.shape[1], step):
-            part = slice(start, start + step)
-            block = matrix[:, part]
-            white = equation.precision.whiten(block if state.gain is None else block * state.gain[:, None])
-            information[part] = np.vecdot(white.T, white.T)
-            if empirical:
-                scores = clusters.weighted_totals(block, state.score).T
-                squares = (scores - scores.mean(axis=1, keepdims=True)) ** 2
-                variance[part], doubt[part] = squares.sum(axis=1), squares.var(axis=1) * clusters.count
-        slope = max(equation.expected_slopes(state).mean(), 1e-6)
-        information = np.maximum(groups.total(information), 1e-12) * slope
-        excess = np.ones(len(information))
-        if empirical:
-            expected = self.dispersion * information * max(self.n_rows - self.n_fitted, 1) / self.n_rows
-            ratio, error = groups.total(variance) / expected, np.sqrt(groups.total(doubt)) / expected
-            # Keeping only estimates above one would overstate them, so a large one gives up its standard error.
-            excess = np.maximum(ratio - error.clip(max=ratio / 3), ratio.clip(1, 1.2))
-        return information / groups.sizes / equation.n, excess
+        return measure_groups(self)

@@ -62,7 +62,20 @@ def reweigh(
     guard = rules.by_association(guard, trust, model.distances.far)
     precision = correlation.precision(clusters, weights, kept * guard if leverage else kept)
     equation, n_rows = replace(model.equation(Squared(), scale, precision), family=family), max(float(trust.sum()), 2.0)
-    return Pilot(model, theta, support, equation, scale, correlation, n_rows, trust, guard, subject_weight, slope_share)
+    return Pilot(
+        model,
+        theta,
+        support,
+        equation,
+        scale,
+        correlation,
+        n_rows,
+        trust,
+        guard,
+        subject_weight,
+        1.0 * (np.asarray(subject_weight) < 1),
+        slope_share,
+    )
 
 
 @dataclass(frozen=True)
