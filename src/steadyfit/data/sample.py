@@ -13,6 +13,7 @@ class Term:
 
     name: str
     columns: tuple[int, ...]
+    lower: tuple[int, ...] = ()  # Positions in `Sample.terms` of its margins and lower powers.
 
 
 @dataclass(frozen=True, eq=False)

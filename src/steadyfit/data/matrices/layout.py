@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from steadyfit.data.formulas.formula import ExpandedFormula
+from steadyfit.data.formulas.hierarchy import lower_terms
 from steadyfit.data.formulas.nodes import Categorical, Factor, Transformed, Variable
 from steadyfit.data.matrices.contrasts import pieces_of
 from steadyfit.data.matrices.evaluation import Learned
@@ -55,12 +56,12 @@ def lay_out(model: ExpandedFormula, learned: Learned, n_rows: int) -> MatrixPlan
 
     recipes: list[tuple[Part, ...]] = []
     terms = []
-    for term, block in zip(model.products, blocks, strict=True):
+    for term, block, lower in zip(model.products, blocks, lower_terms(model.products), strict=True):
         start = len(recipes)
         for piece in block:
             # The first factor varies fastest, as in formulaic and R.
             recipes += [parts[::-1] for parts in product(*piece[::-1])]
-        terms.append(Term(":".join([factor.name for factor in term]), tuple(range(start, len(recipes)))))
+        terms.append(Term(":".join([factor.name for factor in term]), tuple(range(start, len(recipes))), lower))
     names = tuple(":".join([part.name for part in recipe]) for recipe in recipes)
     _require_distinct(["Intercept", *names])
     _require_distinct(["Intercept", *(term.name for term in terms)])
