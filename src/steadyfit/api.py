@@ -2,7 +2,7 @@
 
 import inspect
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -29,7 +29,7 @@ from steadyfit.results.fit import Fit
 from steadyfit.solve.path import Solver
 from steadyfit.support.arrays import Floats
 from steadyfit.support.parallel import require_n_jobs
-from steadyfit.tune.estimate import estimate
+from steadyfit.tune.estimate import Estimate, estimate
 
 
 def fit(
@@ -43,6 +43,8 @@ def fit(
     time: str | None = None,
     correlation: str | None = None,
     family: str = "gaussian",
+    link: str | None = None,
+    trials: str | None = None,
     weights: str | None = None,
     weight_type: str | None = None,
     offset: str | None = None,
@@ -72,9 +74,12 @@ def fit(
         time: The visit time, which "ar1", "toeplitz" and "unstructured" need.
         correlation: "exchangeable" (the default with `subject`), "independence", "ar1", "toeplitz",
             "unstructured" or "auto".
-        family: "gaussian", "binomial" or "poisson".
-        weights, offset: Column names. Only the ratios of weights matter.
-        weight_type: "sampling" (the default), "frequency" or "precision".
+        family: "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "quasibinomial" or "quasipoisson".
+        link: "identity", "log", "logit", "probit" or "cloglog". By default the family's usual one; "log" for gamma.
+        trials: The column of trials, when a binomial response counts events. Or write `cbind(events, failures)`.
+        weights, offset: Column names.
+        weight_type: "sampling" (the default): inverse probabilities, of which only the ratios matter. "frequency":
+            a row stands for that many. "precision": inverse variances.
         loss: "robust", "squared" (the classical fit), "huber", "tukey", "lad", or an object such as
             `Quantile(0.9)`.
         leverage: Whether to downweight rows that are outlying in the covariates. By default, for "robust".
@@ -106,7 +111,7 @@ def fit(
             raise InputError(f"{name} must be True or False, not {flag!r}.")
     require_count("seed", seed, 0)
     require_n_jobs(n_jobs)
-    the_family, the_solver = as_family(family), as_solver(solver)
+    the_family, the_solver = as_family(family, link), as_solver(solver)
     method = choose_method(loss, the_family, leverage)
     the_basis, the_criterion = as_basis(basis), as_criterion(criterion)
     the_penalty = None if penalty in (None, "none") else as_penalty(penalty)
@@ -127,22 +132,11 @@ def fit(
         _refuse("with penalty=None", **given, criterion=the_criterion != EBIC(), solver=the_solver != Solver())
     if lambdas is not None and len(lambdas) == 1:
         _refuse("when lam is one number", criterion=the_criterion != EBIC())
-
-    roles = Roles(index=index, subject=subjects, time=time, weights=weights, offset=offset)
-    prepared = prepare(
-        formula,
-        data,
-        roles,
-        response={"binomial": "binary", "poisson": "count"}.get(family, "numeric"),
-        missing=missing,
-    )
     if weights is None:
         _refuse("without weights=", weight_type=weight_type is not None)
-    meanings = {"sampling": (), "frequency": ("counts",), "precision": ("precisions",)}
-    declared: dict[str, Any] = dict.fromkeys(
-        choose("weight_type", weight_type or "sampling", meanings), prepared.sample.weights
-    )
-    prepared = replace(prepared, sample=replace(prepared.sample, **declared))
+
+    roles = Roles(index=index, subject=subjects, time=time, weights=weights, offset=offset, trials=trials)
+    prepared = prepare(formula, data, roles, family=the_family, weight_type=weight_type, missing=missing)
     sample, encoding = prepared.sample, prepared.encoding
     if sample.index_levels is not None:
         _refuse(f"with the categorical index {index!r}", basis=the_basis != Spline())
@@ -162,7 +156,7 @@ def fit(
             replace(prepared, notes=(*prepared.notes, note)),
         )
     options = Options(
-        family=the_family,
+        family=prepared.family,
         method=method,
         penalty=the_penalty,
         refit=refits if refit is None else bool(refit),
@@ -180,7 +174,8 @@ def fit(
     )
     model = build_model(sample, options)
     _check_estimable(prepared, model.design, options)
-    result = assemble(prepared, estimate(model))
+    found = estimate(model)
+    result = assemble(replace(prepared, notes=(*prepared.notes, *_edge_notes(found))), found)
     for message in result.warnings:
         warnings.warn(message, FitWarning, stacklevel=2)
     return result
@@ -200,6 +195,19 @@ def _refuse(situation: str, **given: bool) -> None:
     for option, is_given in given.items():
         if is_given:
             raise InputError(f"The option {option} does not apply {situation}.")
+
+
+def _edge_notes(found: Estimate) -> Iterator[str]:
+    model, family = found.model, found.model.options.family
+    if np.isinf(family.edges).all():
+        return
+    if (at_edge := family.at_edge(model.design.matrix @ found.theta + model.offset)).any():
+        yield (
+            f"The fit is at the edge of the {family.link.name} link's range: the fitted mean of "
+            f"{model.counts[at_edge].sum():.0f} row(s) has reached a bound of the response. Standard errors and "
+            f'tests are unreliable there, and predictions can cross the bound. link="{family.usual_link.name}" '
+            "has no edge."
+        )
 
 
 def _check_visits(prepared: Prepared, name: str) -> None:
@@ -229,8 +237,8 @@ def _check_estimable(prepared: Prepared, design: Design, options: Options) -> No
             "Drop it, centre the variables, or use poly() for powers."
         )
     n_free = int(groups.sizes.sum() if unpenalized else groups.sizes[groups.factors == 0].sum())
-    if n_free >= len(sample.y):
+    if n_free >= sample.n_rows:
         remedy = "Use a penalty" if unpenalized else "Keep fewer terms"
         raise InputError(
-            f"{len(sample.y)} rows are too few for {n_free} unpenalized coefficients. {remedy}, or a smaller model."
+            f"{sample.n_rows} rows are too few for {n_free} unpenalized coefficients. {remedy}, or a smaller model."
         )

@@ -15,7 +15,7 @@ from steadyfit.design.layout import Layout
 from steadyfit.design.rank import EXACT, ILL_CONDITIONED, novelty
 from steadyfit.errors import FitWarning, InputError, require_between, require_count
 from steadyfit.methods.choice import choose_method
-from steadyfit.model.model import Model
+from steadyfit.model.model import Model, in_units
 from steadyfit.model.options import Options
 from steadyfit.papers.anneal import Anneal
 from steadyfit.parts.families import Family, as_family
@@ -54,6 +54,7 @@ def path(
     standardize: bool = True,
     tol: float = 1e-6,
     family: str = "gaussian",
+    link: str | None = None,
     n_lambdas: int = 100,
     solver: str | Anneal = "auto",
     seed: int = 0,
@@ -66,12 +67,13 @@ def path(
             logarithm from the smallest that zeroes every coefficient down to 0.01 of it (0.05 if p > n).
         groups: A label for each column. Columns that share one are selected together.
         penalty_factor: `f_g`, for each group in sorted order or for each column. Zero means no penalty.
-        scale: The error scale. By default it is estimated from a pilot fit.
+        scale: The error scale. By default it is estimated from a pilot fit. For a family with a dispersion it
+            is the dispersion's root, and for the negative binomial `shape ** -0.5`.
         standardize: Whether `theta` is in units of each column's scale, with orthonormal groups.
             With `scale=1.0, standardize=False` the objective is the textbook one.
         tol: A solution whose `kkt` exceeds this is marked as not converged, with a warning.
     """
-    the_family, the_solver = as_family(family), as_solver(solver)
+    the_family, the_solver = as_family(family, link), as_solver(solver)
     method = choose_method(loss, the_family)
     if method.refits:
         raise InputError('loss="robust" chooses row weights and has no fixed objective. Use it through fit.')
@@ -83,6 +85,7 @@ def path(
     the_penalty = Lasso() if penalty is None else as_penalty(penalty)
     grid = np.zeros(1) if penalty is None else None if lambdas is None else as_lambdas("lambdas", lambdas)
     X, y, weights = _checked_data(X, y, sample_weight, the_family)
+    the_family = the_family.for_response(y)
     order, sizes, factors = _checked_groups(X.shape[1], groups, penalty_factor)
 
     require_memory(2.5 * X.size, "The path", "Use fewer rows or columns.")
@@ -99,10 +102,11 @@ def path(
     if grid is not None and grid.min() == 0:
         _refuse_ill_conditioned(matrix, order)
     sample = Sample(y, matrix[:, 1:], (), (), np.ones(X.shape[1], dtype=bool), np.arange(len(y)), weights)
+    design = in_units(design, the_family.unit if standardize else 1.0)
     model, near = Model(sample, Options(the_family, method, the_penalty), design), None
     if scale is not None:
         require_between("scale", scale, 0)
-    if not the_family.linear:
+    if not the_family.has_scale:
         if scale not in (None, 1):
             raise InputError(f"scale does not apply to the {the_family.name} family.")
         scale = 1.0
@@ -110,7 +114,11 @@ def path(
         estimate, near = _pilot(model)
         scale = float(scale or estimate)
         near = None if method.loss.convex else near / scale
-    problem = model.problem(model.equation(method.loss, scale))
+    divisor = scale if the_family.linear else 1.0
+    equation = model.equation(method.loss, divisor)
+    if the_family.has_scale and not the_family.linear:
+        equation = replace(equation, family=the_family.with_scale(scale))
+    problem = model.problem(equation)
 
     exact = grid is not None and grid.min() == 0
     problem = adapted(problem if exact else problem.reduced(), the_penalty, near)
@@ -125,7 +133,7 @@ def path(
         penalty_value = problem.groups.penalty(the_penalty, solution.lam, solution.theta)
         objective[row] = np.nan if loss_value is None else loss_value + penalty_value
 
-    solved = design.to_coef(theta.T).T * scale
+    solved = design.to_coef(theta.T).T * divisor
     intercept, coef = solved[:, 0] + model.shift, solved[:, 1:]
     converged = kkt <= max(tol, the_solver.tolerance)
     if not converged.all():
@@ -139,14 +147,14 @@ def path(
 
 def _pilot(model: Model) -> tuple[float, Floats]:
     """The error scale and a robust fit. Methods expect standardized columns, which these may not be."""
-    matrix = model.design.matrix
-    spread = np.sqrt(np.vecdot(matrix.T, matrix.T) / len(matrix))
+    matrix, family = model.design.matrix, model.options.family
+    spread = np.sqrt(np.vecdot(matrix.T, matrix.T) / len(matrix)) / family.unit
     spread = np.where((spread > 0.3) & (spread < 1e3) | (spread == 0), 1.0, spread)
-    spread[0] = matrix[0, 0]
+    spread[0] = matrix[0, 0] / family.unit
     if (spread != 1).any():
         model = replace(model, design=replace(model.design, matrix=matrix / spread))
     pilot = model.options.method.pilot(model)
-    return pilot.scale, pilot.theta / spread
+    return pilot.scale if family.linear else pilot.equation.family.scale, pilot.theta / spread
 
 
 def _numbers(name: str, values: Any, n_dimensions: int, finite: bool = True) -> Floats:

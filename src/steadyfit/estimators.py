@@ -1,6 +1,7 @@
 """`fit` as scikit-learn estimators."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any, Self
@@ -13,6 +14,7 @@ from steadyfit.data import quote
 from steadyfit.data.tables.frames import as_pandas, is_frame
 from steadyfit.errors import InputError, suggest
 from steadyfit.papers.screen import CorrelationScreen
+from steadyfit.parts.families import as_family, is_whole
 from steadyfit.results.fit import Fit
 from steadyfit.support.arrays import Floats
 
@@ -34,6 +36,8 @@ class _SteadyEstimator(BaseEstimator):
     basis: Any = "spline"
     time: str | int | None = None
     correlation: str | None = None
+    link: str | None = None
+    weight_type: str | None = None
     offset: str | int | None = None
     loss: Any = "robust"
     leverage: bool | None = None
@@ -80,6 +84,11 @@ class _SteadyEstimator(BaseEstimator):
             options["weights"] = _add_column(data, "sample_weight", sample_weight, "sample_weight")
             if (data[options["weights"]] == 0).all():
                 raise InputError("Every sample_weight is zero, so no rows are left.")
+            weights = data[options["weights"]].to_numpy()
+            if self.weight_type is None:
+                # Other weights, such as a booster's that add up to one, say nothing of the sample's size.
+                counts = weights.dtype.kind in "fiub" and is_whole(weights.astype(float)).all()
+                options["weight_type"] = "frequency" if counts else "sampling"
         self.result_ = fit(f"{quote(response)} ~ .", data, **options)
         self.coef_ = _coef_by_column(self.result_, names)
         self.intercept_ = float(self.result_.coef.iloc[0])
@@ -110,10 +119,11 @@ class _SteadyEstimator(BaseEstimator):
 
 @dataclass(kw_only=True, eq=False, repr=False)
 class SteadyRegressor(RegressorMixin, _SteadyEstimator):
-    """Robust, sparse regression of a number, or with `family="poisson"` of a count.
+    """Robust, sparse regression of a number; with `family`, of a count, an amount or a proportion.
 
     The options are those of `steadyfit.fit`. `index`, `time`, `offset`, `keep` and `varying` give columns
-    of X by name or position. Missing values are an error unless `missing="drop"`.
+    of X by name or position. Missing values are an error unless `missing="drop"`. Unless `weight_type`
+    says otherwise, whole-number `sample_weight` repeats rows, and of other weights only the ratios matter.
 
     Attributes:
         coef_: One entry for each column of X, zero exactly when the predictions do not depend on it. For a
@@ -125,9 +135,9 @@ class SteadyRegressor(RegressorMixin, _SteadyEstimator):
     family: str = "gaussian"
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
-        """`groups` gives each row's subject. Only the ratios of `sample_weight` matter."""
-        if self.family == "binomial":
-            raise InputError("For a binary response, use SteadyClassifier.")
+        """`groups` gives each row's subject."""
+        if as_family(self.family, self.link).labelled:
+            raise InputError('For a binary response, use SteadyClassifier; for proportions, family="quasibinomial".')
         data = self._frame(X, reset=True)
         return self._fit(data, _target(y), groups, sample_weight, self.family)
 
@@ -136,7 +146,9 @@ class SteadyRegressor(RegressorMixin, _SteadyEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = self.family == "poisson"
+        # Options are checked by fit, and tags are read before it.
+        with suppress(InputError):
+            tags.target_tags.positive_only = as_family(self.family, self.link).bounds[0] == 0
         return tags
 
 
@@ -144,11 +156,11 @@ class SteadyRegressor(RegressorMixin, _SteadyEstimator):
 class SteadyClassifier(ClassifierMixin, _SteadyEstimator):
     """Robust, sparse logistic regression of two classes, with `SteadyRegressor`'s options and attributes.
 
-    Coefficients are on the scale of the log odds of `classes_[1]`.
+    Coefficients are on the scale of the log odds of `classes_[1]`, unless `link` names another.
     """
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
-        """`groups` gives each row's subject. Only the ratios of `sample_weight` matter."""
+        """`groups` gives each row's subject."""
         data, target = self._frame(X, reset=True), _target(y)
         known = np.asarray(target.dropna().infer_objects())
         check_classification_targets(known)
@@ -168,16 +180,17 @@ class SteadyClassifier(ClassifierMixin, _SteadyEstimator):
         return self._fit(data, labels, groups, sample_weight, "binomial")
 
     def decision_function(self, X: Any) -> Floats:
-        return self._predict(X, "link")
+        """The linear predictor, moved so that it is zero where the classes are equally likely."""
+        return self._predict(X, "link") - self.result_._record.family.link(0.5)
 
     def predict_proba(self, X: Any) -> Floats:
-        event = self._predict(X, "response")
+        event = self._predict(X, "response").clip(0, 1)
         return np.column_stack((1 - event, event))
 
     def predict(self, X: Any) -> Any:
-        log_odds = self.decision_function(X)
-        _require_complete(log_odds)  # No label stands for "missing".
-        return self.classes_[(log_odds > 0).astype(int)]
+        decision = self.decision_function(X)
+        _require_complete(decision)  # No label stands for "missing".
+        return self.classes_[(decision > 0).astype(int)]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -6,6 +6,7 @@ from numpy.testing import assert_array_equal
 
 from steadyfit.data import Encoding, Roles, prepare
 from steadyfit.errors import InputError
+from steadyfit.parts.families import as_family
 
 
 def test_rows_are_sorted_stably_by_subject_then_time(frame):
@@ -96,7 +97,7 @@ def test_index_converts_both_ways(values, kind, numbers, typed):
     ],
 )
 def test_binary_responses(values, labels):
-    prepared = prepare("y ~ 1", {"y": values}, Roles(), response="binary")
+    prepared = prepare("y ~ 1", {"y": values}, Roles(), family=as_family("binomial"))
     assert repr(prepared.encoding.labels) == repr(labels)
     assert_array_equal(prepared.sample.y, [1, 0, 1])
     assert_array_equal(prepared.encoding.encode_response({"y": [labels[1], None, labels[0]]}), [1, np.nan, 0])
@@ -104,23 +105,25 @@ def test_binary_responses(values, labels):
 
 @pytest.mark.parametrize("response", ["I(y == 'ill')", "C(y, Treatment('well'))"])
 def test_the_event_can_be_chosen(response):
-    sample = prepare(f"{response} ~ 1", {"y": ["ill", "well", "ill"]}, Roles(), response="binary").sample
+    sample = prepare(f"{response} ~ 1", {"y": ["ill", "well", "ill"]}, Roles(), family=as_family("binomial")).sample
     assert_array_equal(sample.y, [1, 0, 1])
 
 
 @pytest.mark.parametrize(
-    ("response", "values", "message"),
+    ("family", "values", "message"),
     [
-        ("binary", ["no", "yes", "no", "Yes", "yes"], "rarest, 'Yes', is in row 3"),
-        ("binary", ["no", "no"], "constant"),
-        ("count", [1, -1, 3], "-1 in row 1"),
-        ("count", [1, 2, 2.5], "2.5 in row 2"),
-        ("count", [0, 0], "constant"),
+        ("binomial", ["no", "yes", "no", "Yes", "yes"], "rarest, 'Yes', is in row 3"),
+        ("binomial", ["no", "no"], "constant"),
+        ("poisson", [1, -1, 3], "-1 in row 1"),
+        ("negative_binomial", [1, 2, 2.5], "2.5 in row 2"),
+        ("poisson", [0, 0], "constant"),
+        ("gamma", [1, 0, 2], "above 0, but 'y' is 0 in row 1"),
+        ("binomial", [0.5, 0.2, 1.5], "between 0 and 1, but 'y' is 1.5 in row 2"),
     ],
 )
-def test_responses_outside_their_family(response, values, message):
+def test_responses_outside_their_family(family, values, message):
     with pytest.raises(InputError, match=message):
-        prepare("y ~ 1", {"y": values}, Roles(), response=response)
+        prepare("y ~ 1", {"y": values}, Roles(), family=as_family(family))
 
 
 def test_a_role_takes_a_name_and_not_the_values(frame):

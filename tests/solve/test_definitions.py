@@ -59,6 +59,11 @@ def test_a_penalty_has_its_slope_and_curvature(name):
     [
         (as_family("poisson"), stats.poisson.pmf, [1e-4, 0.3, 1, 1.81, 4, 9, 57.3, 2000]),
         (as_family("binomial"), stats.bernoulli.pmf, [1e-4, 0.1, 0.5, 0.64, 0.999]),
+        (
+            as_family("negative_binomial").with_scale(0.5),
+            lambda count, mean: stats.nbinom.pmf(count, 4, 4 / (4 + mean)),
+            [1e-4, 0.3, 1, 4, 57.3],
+        ),
     ],
 )
 def test_expected_huber_score_is_the_direct_sum(family, mass, means, c):
@@ -66,7 +71,22 @@ def test_expected_huber_score_is_the_direct_sum(family, mass, means, c):
     spread = family.moments(family.link(means))[1]
     direct = (mass(outcomes, means) * ((outcomes - means) / spread).clip(-c, c)).sum(axis=0)
     assert_allclose(family.expected_huber(means, spread, c), direct, atol=1e-9)
-    assert_allclose(derivative(family.mean, family.link(means)), spread**2, rtol=1e-6)
+    assert_allclose(family.variance(means), spread**2, rtol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [0.3, 2.0, 40.0])
+def test_expected_huber_score_of_a_gamma_is_the_integral(shape):
+    family, errors = as_family("gamma").with_scale(shape**-0.5), stats.gamma(shape, scale=1 / shape)
+    direct = np.clip((errors.ppf((np.arange(50_000) + 0.5) / 50_000) - 1) * shape**0.5, -1.345, 1.345).mean()
+    assert_allclose(family.expected_huber(np.ones(1), np.ones(1), 1.345), direct, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["identity", "log", "logit", "probit", "cloglog"])
+def test_a_link_agrees_with_its_inverse_and_derivative(name):
+    link, means = as_family("binomial", name).link, np.array([1e-3, 0.2, 0.5, 0.99])
+    assert_allclose(link.inverse(link(means)), means)
+    assert_allclose(link.complement(link(means)), 1 - means)
+    assert_allclose(link.inverse_derivative(link(means)), derivative(link.inverse, link(means)), rtol=1e-6)
 
 
 def test_a_zero_count_with_a_vast_mean_has_a_finite_size():

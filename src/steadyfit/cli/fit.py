@@ -44,7 +44,11 @@ def run(
         Path | None, _results("FILE", "Write each row's fitted value, weights and outlier flag as CSV.")
     ] = None,
     test: Annotated[Path | None, _results("FILE", "Give the MSE, RMSE and MAE on this other file.")] = None,
-    family: Annotated[str, _model("NAME", "`gaussian`, `binomial` or `poisson`.")] = "gaussian",
+    family: Annotated[
+        str, _model("NAME", "`gaussian`, `binomial`, `poisson`, `negative_binomial` or `gamma`.")
+    ] = "gaussian",
+    link: Annotated[str | None, _model("NAME", "`identity`, `log`, `logit`, `probit` or `cloglog`.")] = None,
+    trials: Annotated[str | None, _model("COLUMN", "The trials, when a binomial response counts events.")] = None,
     loss: Annotated[
         str,
         _model("NAME", "`robust`, `squared` (classical), `huber`, `tukey:4.685`, `lad` or `quantile:0.9`."),
@@ -52,7 +56,8 @@ def run(
     leverage: Annotated[
         bool | None, _model(None, "Downweight rows with outlying covariates. On for the robust loss.")
     ] = None,
-    weights: Annotated[str | None, _model("COLUMN", "Row weights. Only their ratios matter.")] = None,
+    weights: Annotated[str | None, _model("COLUMN", "Row weights.")] = None,
+    weight_type: Annotated[str | None, _model("NAME", "`sampling` (the default), `frequency` or `precision`.")] = None,
     offset: Annotated[str | None, _model("COLUMN", "Added to the predictor, such as log exposure.")] = None,
     missing: Annotated[str, _model("RULE", "`drop` incomplete rows, or `raise` an error.")] = "drop",
     index: Annotated[str | None, _curves("COLUMN", "Coefficients may vary with this column.")] = None,
@@ -115,7 +120,7 @@ def run(
     from steadyfit.papers.screen import CorrelationScreen
 
     reader = reading.Reader(separator, decimal, encoding, date_order, sheet, na_values, text)
-    roles = fitting.Roles(index, tuple(split_names(subject)), time, weights, offset)
+    roles = fitting.Roles(index, tuple(split_names(subject)), time, weights, offset, trials)
     data = fitting.read_training_rows(reader, file, formula, roles)
     result = fitting.fit_rows(
         formula,
@@ -125,6 +130,8 @@ def run(
         basis=basis,
         correlation=correlation,
         family=family,
+        link=link,
+        weight_type=weight_type,
         loss=loss,
         leverage=leverage,
         penalty=None if penalty.lower() == "none" else penalty,

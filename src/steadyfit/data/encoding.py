@@ -20,6 +20,7 @@ from steadyfit.data.roles import Roles
 from steadyfit.data.sample import Term
 from steadyfit.data.tables.table import Table
 from steadyfit.errors import InputError
+from steadyfit.parts.families import Family
 from steadyfit.support.arrays import Flags, Floats
 
 
@@ -39,7 +40,7 @@ class Encoding:
 
     roles: Roles
     labels: tuple[Level, Level] | None  # The non-event and the event of a binary response.
-    _response_kind: str
+    _family: Family  # Checks the response of new rows.
     _model: ExpandedFormula = field(repr=False)
     _learned: Learned = field(repr=False, hash=False)
     _layout: MatrixPlan = field(repr=False)
@@ -64,7 +65,7 @@ class Encoding:
     @property
     def response_columns(self) -> tuple[str, ...]:
         """The data columns that `encode_response` reads."""
-        return self._model.response.columns
+        return self._model.response.columns + (() if self.roles.trials is None else (self.roles.trials,))
 
     @property
     def input_columns(self) -> tuple[str, ...]:
@@ -107,7 +108,7 @@ class Encoding:
         rows, complete = self._complete_rows(data, self.response_columns)
         y = np.full(len(complete), np.nan)
         if len(rows):
-            y[complete] = response_values(self._model.response, self._response_kind, self.labels, rows)
+            y[complete] = response_values(self._model.response, self.roles.trials, self._family, self.labels, rows)
         return y
 
     def index_to_numbers(self, values: Any) -> Floats:
@@ -128,7 +129,7 @@ class Encoding:
             "formula": self.formula,
             "dot_columns": list(self._model.dot_columns),
             "roles": {**asdict(self.roles), "subject": list(self.roles.subject)},
-            "response": self._response_kind,
+            "family": self._family.name,
             "labels": None if self.labels is None else list(self.labels),
             "kinds": dict(self._learned.kinds),
             "levels": {key: list(levels) for key, levels in self._learned.levels.items()},

@@ -13,13 +13,16 @@ from steadyfit.data.matrices.evaluation import Learned, Rows
 from steadyfit.data.matrices.factors import learn_codes, learn_levels
 from steadyfit.data.matrices.filling import fill_matrix
 from steadyfit.data.matrices.layout import lay_out, measured_columns
-from steadyfit.data.response import RESPONSE_KINDS, learn_labels, response_values
+from steadyfit.data.response import counts_events, events_and_trials, learn_labels, response_values
 from steadyfit.data.roles import Roles
 from steadyfit.data.sample import Sample
 from steadyfit.data.tables.selection import refuse_missing, require_numbers, require_rows, with_positive_weight
 from steadyfit.data.tables.table import Table
 from steadyfit.data.tables.visits import Visits, order_visits
+from steadyfit.data.weights import WEIGHT_TYPES, are_trials, frequencies, refuse_table_of_cells
 from steadyfit.errors import InputError, choose
+from steadyfit.parts.families import GAUSSIAN, Family, as_family
+from steadyfit.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +31,7 @@ class Prepared:
 
     sample: Sample
     encoding: Encoding
+    family: Family  # In the form and the units that this response calls for.
     row_labels: pd.Index  # Of the whole input.
     subject_labels: pd.Index | None  # By subject code.
     n_missing: int
@@ -41,9 +45,21 @@ class Prepared:
         return " at ".join(words) or f"row {self.row_labels[self.sample.rows[position_in_sample]]}"
 
 
-def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric", missing: str = "drop") -> Prepared:
+def prepare(
+    formula: str,
+    data: Any,
+    roles: Roles,
+    *,
+    family: Family = GAUSSIAN,
+    weight_type: str | None = None,
+    missing: str = "drop",
+    response: str | None = None,
+) -> Prepared:
     """Encode the usable rows of `data`. Everything is learned from those rows alone."""
-    choose("response", response, RESPONSE_KINDS)
+    if response == "binary":
+        family = as_family("binomial")
+    if weight_type is not None:
+        choose("weight_type", weight_type, WEIGHT_TYPES)
     may_drop = choose("missing", missing, {"drop": True, "raise": False})
     named = parse(formula).columns
     table = Table(data)
@@ -61,11 +77,26 @@ def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric",
     if roles.offset is not None:
         require_numbers(table, "offset", roles.offset, positions)
 
-    visits = order_visits(table, roles, positions)
     learned = Learned(kinds, codes=learn_codes(table, kinds))
-    rows = Rows(table, visits.positions, learned, training=True)
-    labels = learn_labels(model.response, rows) if response == "binary" else None
-    y = response_values(model.response, response, labels, rows)
+    if grouped := counts_events(model.response, roles.trials, family):
+        positions = positions[events_and_trials(model.response, roles.trials, Rows(table, positions, learned))[1] > 0]
+        if not len(positions):
+            raise InputError("No rows are left: every complete row has 0 trials.")
+
+    visits = order_visits(table, roles, positions)
+    counts = frequencies(table, str(roles.weights), visits.positions) if weight_type == "frequency" else None
+    rows = Rows(table, visits.positions, learned, training=True, counts=counts)
+    labels = learn_labels(model.response, rows) if family.labelled and not grouped else None
+    y = response_values(model.response, roles.trials, family, labels, rows)
+    weights = None if roles.weights is None else rows.numbers(roles.weights)
+    trials = events_and_trials(model.response, roles.trials, rows)[1] if grouped else None
+    if weights is not None and weight_type in (None, "precision"):
+        if family.takes_trials and labels is None and not grouped and are_trials(y, weights):
+            trials, weights = weights, None
+        elif weight_type is None and not roles.subject:
+            variables = [name for name in dict.fromkeys(used) if name != roles.weights]
+            refuse_table_of_cells(table, str(roles.weights), variables, np.flatnonzero(complete))
+    family = family.for_response(y, trials)
     axis = None if roles.index is None else Axis.learn(roles.index, rows)
     notes = learn_levels(model, rows, set(named))
     layout = lay_out(model, learned, len(rows))
@@ -79,17 +110,20 @@ def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric",
         terms=layout.terms,
         measured=measured_columns(model, layout, learned),
         rows=visits.positions,
-        weights=None if roles.weights is None else rows.numbers(roles.weights),
+        weights=_product(weights, trials),
         offset=None if roles.offset is None else rows.numbers(roles.offset),
         index=None if axis is None else axis.read(rows),
         index_name=roles.index,
         index_levels=None if axis is None or axis.levels is None else tuple(map(str, axis.levels)),
         subject=visits.subject,
         time=None if visits.time is None else visits.time.values,
+        counts=counts,
+        precisions=_product(weights if weight_type == "precision" else None, trials),
     )
     return Prepared(
         sample=sample,
-        encoding=Encoding(roles, labels, response, model, learned, layout, axis),
+        encoding=Encoding(roles, labels, as_family(family.name), model, learned, layout, axis),
+        family=family,
         row_labels=table.row_labels,
         subject_labels=visits.subject_labels,
         n_missing=table.n_rows - n_complete,
@@ -99,14 +133,18 @@ def prepare(formula: str, data: Any, roles: Roles, *, response: str = "numeric",
     )
 
 
+def _product(first: Floats | None, second: Floats | None) -> Floats | None:
+    return second if first is None else first if second is None else first * second
+
+
 def _model_for(text: str, table: Table, roles: Roles) -> ExpandedFormula:
     formula = parse(text)
     formula.require_intercept()
     # Also the columns that are only subtracted: a misspelt one would leave the real one in the model.
     table.require([*formula.columns, *roles.columns])
-    if formula.response.columns in [(name,) for name in (roles.index, roles.offset, *roles.subject)]:
-        raise InputError(f"The response {formula.response.name!r} cannot also be the index, subject or offset.")
+    if formula.response.columns in [(name,) for name in (roles.index, roles.offset, roles.trials, *roles.subject)]:
+        raise InputError(f"The response {formula.response.name!r} cannot also be the index, subject, offset or trials.")
     if not formula.has_dot:
         return expand(text, ())
-    taken = {*formula.response.columns, roles.index, *roles.subject, roles.weights, roles.offset}
+    taken = {*formula.response.columns, roles.index, *roles.subject, roles.weights, roles.offset, roles.trials}
     return expand(text, tuple(name for name in table.names if name not in taken))

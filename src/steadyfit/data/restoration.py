@@ -9,13 +9,15 @@ from steadyfit.data.matrices.axis import Axis
 from steadyfit.data.matrices.evaluation import Learned
 from steadyfit.data.matrices.factors import is_categorical, is_flag
 from steadyfit.data.matrices.layout import MatrixPlan, lay_out
-from steadyfit.data.response import RESPONSE_KINDS
+from steadyfit.data.response import counts_events
 from steadyfit.data.roles import Roles
 from steadyfit.data.tables.columns import KINDS
 from steadyfit.data.tables.dates import is_zone
 from steadyfit.errors import InputError
+from steadyfit.parts.families import FAMILIES, Family, as_family
 
-Fields = tuple[Roles, tuple[Level, Level] | None, str, ExpandedFormula, Learned, MatrixPlan, Axis | None]
+Fields = tuple[Roles, tuple[Level, Level] | None, Family, ExpandedFormula, Learned, MatrixPlan, Axis | None]
+_FORMAT_1_FAMILIES = {"numeric": "gaussian", "binary": "binomial", "count": "poisson"}
 
 
 def restore(saved: Any) -> Fields:
@@ -32,9 +34,13 @@ def upgrade_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     """Today's form of a format-1 encoding, which gives the same columns as it did.
 
     In format 1, true and false were one 0/1 column in every interaction, the codes of labelled variables were
-    unknown, and float32 columns were widened before any comparison.
+    unknown, and float32 columns were widened before any comparison. A kind of response stood for the family.
     """
-    return {**saved, "flags": [], "codes": {}, "stored_precision": False}
+    upgraded = {**saved, "flags": [], "codes": {}, "stored_precision": False}
+    upgraded["family"] = _FORMAT_1_FAMILIES.get(str(upgraded.pop("response", None)))
+    if isinstance(roles := saved.get("roles"), dict):
+        upgraded["roles"] = {**roles, "trials": None}
+    return upgraded
 
 
 def _restore(saved: Any) -> Fields:
@@ -42,11 +48,12 @@ def _restore(saved: Any) -> Fields:
     if saved.keys().isdisjoint(upgrade_format_1({})):
         saved = upgrade_format_1(saved)
     model = expand(saved["formula"], _items(saved["dot_columns"], (str,), "columns"))
-    roles = Roles(*(saved["roles"][role] for role in ("index", "subject", "time", "weights", "offset")))
-    response = saved["response"]
-    _check(response in RESPONSE_KINDS and (response == "binary") == (saved["labels"] is not None), "response")
-    labels = None
-    if response == "binary":
+    roles = Roles(*(saved["roles"][role] for role in ("index", "subject", "time", "weights", "offset", "trials")))
+    _check(saved["family"] in FAMILIES, "response")
+    family, labels = as_family(saved["family"]), None
+    _check(family.labelled == (saved["labels"] is not None), "response")
+    _check(not (counts_events(model.response, roles.trials, family) and family.labelled), "response")
+    if family.labelled:
         non_event, event = _levels(saved["labels"])
         labels = non_event, event
 
@@ -54,7 +61,7 @@ def _restore(saved: Any) -> Fields:
     layout = lay_out(model, learned, n_rows=1)
     _check(list(layout.column_names) == saved["column_names"], "list of coefficients")
     axis = None if roles.index is None else _axis(saved, roles.index, learned.kinds[roles.index])
-    return roles, labels, response, model, learned, layout, axis
+    return roles, labels, family, model, learned, layout, axis
 
 
 def _learned(saved: Any, model: ExpandedFormula, roles: Roles) -> Learned:

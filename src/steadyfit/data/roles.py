@@ -15,9 +15,10 @@ class Roles:
     time: str | None = None
     weights: str | None = None
     offset: str | None = None
+    trials: str | None = None
 
     def __post_init__(self) -> None:
-        for role in ("index", "time", "weights", "offset"):
+        for role in ("index", "time", "weights", "offset", "trials"):
             if (name := getattr(self, role)) is not None:
                 object.__setattr__(self, role, _column_name(role, name))
         given: object = () if self.subject is None else self.subject
@@ -27,7 +28,7 @@ class Roles:
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that has a role."""
-        names = (self.index, *self.subject, self.time, self.weights, self.offset)
+        names = (self.index, *self.subject, self.time, self.weights, self.offset, self.trials)
         return tuple(name for name in names if name is not None)
 
 

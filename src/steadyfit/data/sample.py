@@ -43,6 +43,11 @@ class Sample:
         return replace(self, x=np.take(self.x.T, positions, axis=1).T, **taken)
 
     @property
+    def n_rows(self) -> int:
+        """Each row counts as often as its frequency says."""
+        return len(self.y) if self.counts is None else int(self.counts.sum())
+
+    @property
     def indices(self) -> dict[str, Floats]:
         """The variables that curves are functions of, by name."""
         return {} if self.index is None else {str(self.index_name): self.index}

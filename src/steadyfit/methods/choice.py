@@ -21,7 +21,7 @@ def choose_method(loss: str | Loss, family: Family, leverage: bool | None = None
         return Robust(Squared(), leverage is None or bool(leverage))
     if chosen.needs_linear and not family.linear:
         raise InputError(
-            f"The {chosen} loss does not apply to the {family.name} family. "
+            f"The {chosen} loss does not apply to the {family.name} family with the {family.link.name} link. "
             'Use loss="robust", "huber" or "squared" (the classical fit).'
         )
     if isinstance(chosen, Quantile):

@@ -14,7 +14,7 @@ class Classical(Method):
     resists_outliers = False
 
     def pilot(self, model: Model) -> Pilot:
-        (n_rows, width), penalized = model.design.matrix.shape, model.options.penalty is not None
+        n_rows, width, penalized = model.sample.n_rows, model.design.matrix.shape[1], model.options.penalty is not None
         plain, free = model.problem(model.equation(self.loss)), model.design.groups.factors == 0
         if not penalized or width <= max(n_rows / 10, min(10, n_rows / 3)):
             start = solve_unpenalized(plain, tolerance=1e-3)

@@ -9,6 +9,7 @@ from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Quantile, quantile_bandwidth
+from steadyfit.parts.scales import quantile
 from steadyfit.solve.equation import Equation, State
 from steadyfit.support.arrays import Floats
 
@@ -24,7 +25,7 @@ class QuantileRegression(MEstimator):
 
     def located(self, start: Pilot) -> Floats:
         matrix, theta = start.model.design.matrix, start.theta.copy()
-        theta[0] += np.quantile(start.model.y - matrix @ theta, self.loss.tau) / matrix[0, 0]
+        theta[0] += quantile(start.model.y - matrix @ theta, self.loss.tau, start.model.sample.counts) / matrix[0, 0]
         return theta
 
     def scores(self, equation: Equation, state: State, exact: bool) -> Floats:

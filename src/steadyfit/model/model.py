@@ -1,6 +1,6 @@
 """A sample made ready to solve: everything that stays fixed during one fit."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,7 +33,7 @@ class Model:
         y, offset = self.sample.y, 0.0 if self.sample.offset is None else self.sample.offset
         if not self.options.family.linear:
             return y, offset, 0.0
-        shift = float(median(y - offset))
+        shift = float(median(y - offset, self.sample.counts))
         return y - offset - shift, 0.0, shift
 
     @property
@@ -66,13 +66,14 @@ class Model:
     def others(self) -> tuple[Floats, ...]:
         """Variables outside the matrix that the error's size may depend on."""
         sample = self.sample
-        values = (sample.index, sample.time, None if sample.weights is None else np.log(sample.weights))
+        weights = None if sample.weights is None else sample.weights / self.counts
+        values = (sample.index, sample.time, None if weights is None or np.ptp(weights) == 0 else np.log(weights))
         return tuple(value for value in values if value is not None)
 
     @cached_property
     def floor(self) -> float:
         """The least error scale: with less, rounding in the response would pass for evidence."""
-        return 1e-7 * (float(center_and_spread(self.y[:, None])[1][0]) or 1.0)
+        return 1e-7 * (float(center_and_spread(self.y[:, None], self.sample.counts)[1][0]) or 1.0)
 
     @cached_property
     def sources(self) -> Ints:
@@ -88,8 +89,8 @@ class Model:
     def _rows_by_value(self) -> Ints:
         """Sorted by the response, and within its ties by the covariates."""
         first = self.design.matrix[:, :8]
-        tie_breaker = np.arctan(first @ np.sqrt(np.arange(2.0, 2 + first.shape[1])) / 10)
-        return np.argsort(self.y + (self.floor if self.options.family.linear else 0.1) * tie_breaker)
+        tie_breaker = np.arctan(first @ np.sqrt(np.arange(2.0, 2 + first.shape[1])) / 10 / self.options.family.unit)
+        return np.argsort(self.y + self.floor * tie_breaker)
 
     def some_rows(self, count: int) -> Ints | slice:
         """A spread of rows that depends on neither their order nor their units."""
@@ -97,7 +98,7 @@ class Model:
 
     def units_by_content(self) -> Ints:
         """The subjects (or rows) in an order fixed by their values, so random draws ignore row order and ids."""
-        columns = self.design.matrix[:, 1 : min(self.design.n_constants, 30)]
+        columns = self.design.matrix[:, 1 : min(self.design.n_constants, 30)] / self.options.family.unit
         mixture = columns @ np.sqrt(np.arange(2.0, 2 + columns.shape[1])) + np.pi * 1e-7 * self.y / self.floor
         for values in self.others:
             mixture = mixture + np.e * (values - values.min()) / (np.ptp(values) or 1.0)
@@ -115,7 +116,9 @@ class Model:
     def equation(self, loss: Loss, scale: float = 1.0, precision: Precision | None = None) -> Equation:
         """Without a `precision`, rows are independent and carry the sample's weights."""
         precision = precision or Precision(self.clusters, self.weights)
-        return Equation(self.y / scale, loss, precision, len(self.y), self.options.family, self.offset)
+        return Equation(
+            self.y / scale, loss, precision, len(self.y), self.options.family, self.offset, counts=self.sample.counts
+        )
 
     def problem(self, equation: Equation) -> Problem:
         return Problem(self.design.matrix, self.design.groups, equation)
@@ -136,7 +139,7 @@ def layout_of(sample: Sample, options: Options) -> Layout:
     if (levels := sample.index_levels) is not None:
         needed = 2.0 * len(sample.y) * len(levels) * sum(map(len, varying.values()))
         require_memory(needed, f"An index of {len(levels):,} levels", "Merge levels.")
-    basis, index = options.basis.learn(sample.index, sample.weights), str(sample.index_name)
+    basis, index = options.basis.learn(sample.index, sample.weights, sample.n_rows), str(sample.index_name)
     return Layout.of(sample.terms, [Curves(term, own, index, basis, levels) for term, own in varying.items()])
 
 
@@ -151,4 +154,9 @@ def build_model(sample: Sample, options: Options, layout: Layout | None = None) 
         robust=options.method.resists_outliers,
         grouped=options.grouped,
     )
-    return Model(sample, options, design)
+    return Model(sample, options, in_units(design, options.family.unit))
+
+
+def in_units(design: Design, unit: float) -> Design:
+    """Columns as large as the predictor's `unit`, so that `theta`, lambda and the tolerance have no units."""
+    return design if unit == 1 else replace(design, matrix=design.matrix * unit, to_units=design.to_units * unit)

@@ -87,7 +87,8 @@ class LearnedBasis:
 
 @dataclass(frozen=True)
 class Basis:
-    def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
+    def learn(self, index: Floats, weights: Floats | None, n_rows: int | None = None) -> LearnedBasis:
+        """`n_rows` is given where rows stand for several."""
         raise NotImplementedError
 
 
@@ -109,10 +110,10 @@ class Spline(Basis):
             require_count("With baseline_df, the spline's df", self.df, 4)
             require_count("The spline's baseline_df", self.baseline_df, self.df or 4)
 
-    def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
+    def learn(self, index: Floats, weights: Floats | None, n_rows: int | None = None) -> LearnedBasis:
         # Quantiles of the distinct values never coincide, and leave data between any two knots.
         distinct = np.unique(index)
-        df = min(self.df or starting_df(len(index)), len(distinct))
+        df = min(self.df or starting_df(n_rows or len(index)), len(distinct))
         degree = min(3, df - 1)
         intervals = df - degree
         parts = max((min(self.baseline_df or df, len(distinct)) - degree) // intervals, 1)
@@ -142,7 +143,7 @@ class Taylor(Basis):
     def __post_init__(self) -> None:
         require_count("The Taylor degree", self.degree, 1)
 
-    def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
+    def learn(self, index: Floats, weights: Floats | None, n_rows: int | None = None) -> LearnedBasis:
         distinct = np.unique(index)
         origin = float(np.average(index, weights=weights)) if self.center else 0.0
         degree = min(int(self.degree), len(distinct) - 1)
@@ -155,7 +156,7 @@ class Levels(Basis):
 
     count: int
 
-    def learn(self, index: Floats, weights: Floats | None) -> LearnedBasis:
+    def learn(self, index: Floats, weights: Floats | None, n_rows: int | None = None) -> LearnedBasis:
         return LearnedBasis("levels", 0.0, self.count - 1.0).centered(index, weights)
 
 

@@ -15,9 +15,10 @@ LINKS: dict[str, type["Link"]] = {}
 
 @dataclass(frozen=True)
 class Link:
-    """A new link supplies `name` and the three functions. Defining the class makes the name known."""
+    """A new link supplies `name`, `reach` and the three functions. Defining the class makes the name known."""
 
     name: ClassVar[str]
+    reach: ClassVar[tuple[float, float]] = (-np.inf, np.inf)  # The means that it gives, as the predictor grows.
 
     def __init_subclass__(cls) -> None:
         LINKS[cls.name] = cls
@@ -30,6 +31,10 @@ class Link:
 
     def inverse_derivative(self, eta: Floats) -> Floats:
         raise NotImplementedError
+
+    def complement(self, eta: Floats) -> Floats:
+        """One minus the mean. A link for chances keeps its digits where the mean is nearly one."""
+        return 1.0 - self.inverse(eta)
 
 
 class Identity(Link):
@@ -47,6 +52,7 @@ class Identity(Link):
 
 class Log(Link):
     name = "log"
+    reach = (0.0, np.inf)
 
     def __call__(self, mean: Any) -> Any:
         return np.log(mean)
@@ -59,6 +65,7 @@ class Log(Link):
 
 class Logit(Link):
     name = "logit"
+    reach = (0.0, 1.0)
 
     def __call__(self, mean: Any) -> Any:
         return special.logit(mean)
@@ -68,3 +75,46 @@ class Logit(Link):
 
     def inverse_derivative(self, eta: Floats) -> Floats:
         return 0.25 / np.cosh(0.5 * eta.clip(-ETA_LIMIT, ETA_LIMIT)) ** 2
+
+    def complement(self, eta: Floats) -> Floats:
+        return self.inverse(-eta)
+
+
+class Probit(Link):
+    name = "probit"
+    reach = (0.0, 1.0)
+    _limit = 20.0  # The chance there is 1e-89.
+
+    def __call__(self, mean: Any) -> Any:
+        return special.ndtri(mean)
+
+    def inverse(self, eta: Floats) -> Floats:
+        return special.ndtr(eta.clip(-self._limit, self._limit))
+
+    def inverse_derivative(self, eta: Floats) -> Floats:
+        return np.exp(-0.5 * eta.clip(-self._limit, self._limit) ** 2) / np.sqrt(2 * np.pi)
+
+    def complement(self, eta: Floats) -> Floats:
+        return self.inverse(-eta)
+
+
+class ComplementaryLogLog(Link):
+    name = "cloglog"
+    reach = (0.0, 1.0)
+
+    def __call__(self, mean: Any) -> Any:
+        return np.log(-np.log1p(-mean))
+
+    def inverse(self, eta: Floats) -> Floats:
+        return -np.expm1(-self._hazard(eta))
+
+    def inverse_derivative(self, eta: Floats) -> Floats:
+        hazard = self._hazard(eta)
+        return hazard * np.exp(-hazard)
+
+    def complement(self, eta: Floats) -> Floats:
+        return np.exp(-self._hazard(eta))
+
+    @staticmethod
+    def _hazard(eta: Floats) -> Floats:
+        return np.exp(eta.clip(-ETA_LIMIT, np.log(2 * ETA_LIMIT)))

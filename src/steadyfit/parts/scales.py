@@ -11,25 +11,38 @@ MAD_TO_SD = 1.4826
 _TRIMMED_VARIANCE = 0.89924
 
 
-def median(values: Floats) -> Any:
+def quantile(values: Floats, shares: Any, counts: Floats | None = None) -> Any:
+    """Of a vector. Here and below, `counts` give the answer for rows repeated that many times."""
+    if counts is None:
+        return np.quantile(values, shares)
+    order = np.argsort(values)
+    ends = np.cumsum(counts[order])
+    rank = np.asarray(shares) * (ends[-1] - 1)
+    below, above = (values[order[np.searchsorted(ends, at, side="right")]] for at in (np.floor(rank), np.ceil(rank)))
+    return below + (above - below) * (rank % 1)
+
+
+def median(values: Floats, counts: Floats | None = None) -> Any:
     """Along the first axis. Several times faster than NumPy's, which also searches for NaN."""
+    if counts is not None:
+        return np.apply_along_axis(quantile, 0, values, 0.5, counts)[()] if values.size else values.sum(axis=0)
     half = len(values) // 2
     parted = np.partition(values, half, axis=0)
     return parted[half] if len(values) % 2 else (parted[half] + parted[:half].max(axis=0)) / 2
 
 
-def mad(values: Floats) -> Any:
-    return MAD_TO_SD * median(np.abs(values - median(values)))
+def mad(values: Floats, counts: Floats | None = None) -> Any:
+    return MAD_TO_SD * median(np.abs(values - median(values, counts)), counts)
 
 
-def center_and_spread(matrix: Floats) -> tuple[Floats, Floats]:
+def center_and_spread(matrix: Floats, counts: Floats | None = None) -> tuple[Floats, Floats]:
     """Each column's median and MAD; where over half its values tie, the typical distance of the others."""
-    center = median(matrix)
+    center = median(matrix, counts)
     deviations = np.abs(matrix - center)
-    spread = MAD_TO_SD * median(deviations)
+    spread = MAD_TO_SD * median(deviations, counts)
     for j in np.flatnonzero(spread == 0):
-        others = deviations[deviations[:, j] > 0, j]
-        spread[j] = median(others) if len(others) else 0.0
+        if (others := deviations[:, j] > 0).any():
+            spread[j] = median(deviations[others, j], None if counts is None else counts[others])
     return center, spread
 
 
@@ -38,22 +51,23 @@ def taper(sizes: Floats, full: float, none: float) -> Floats:
     return ((none - sizes) / (none - full)).clip(0.0, 1.0)
 
 
-def tie_proof_scale(sizes: Floats, floor: float) -> float:
+def tie_proof_scale(sizes: Floats, floor: float, counts: Floats | None = None) -> float:
     """The MAD about zero. If over half the sizes are zero, their upper quartile; at least `floor`."""
-    scale = MAD_TO_SD * float(median(sizes))
-    return scale if scale > floor else max(float(np.quantile(sizes, 0.75)) / 1.1503, floor)
+    scale = MAD_TO_SD * float(median(sizes, counts))
+    return scale if scale > floor else max(float(quantile(sizes, 0.75, counts)) / 1.1503, floor)
 
 
-def trimmed_scale(residuals: Floats, n_fitted: float, floor: float) -> float:
+def trimmed_scale(residuals: Floats, n_fitted: float, floor: float, counts: Floats | None = None) -> float:
     """The root mean square of the residuals within 2 to 3 scales of zero.
 
     It is steadier than the MAD, and rows beyond the cut do not inflate it at all.
     """
     sizes = np.abs(residuals)
-    freedom = len(sizes) / max(len(sizes) - n_fitted, 1.0)
-    first = scale = tie_proof_scale(sizes, floor) * np.sqrt(freedom)
+    n_rows = len(sizes) if counts is None else counts.sum()
+    freedom = n_rows / max(n_rows - n_fitted, 1.0)
+    first = scale = tie_proof_scale(sizes, floor, counts) * np.sqrt(freedom)
     for _ in range(4):
-        weights = taper(sizes / scale, 2.0, 3.0)
+        weights = taper(sizes / scale, 2.0, 3.0) * (1.0 if counts is None else counts)
         variance = (weights * sizes) @ sizes / weights.sum() * freedom / _TRIMMED_VARIANCE
         # A spike of ties at zero would otherwise draw the scale down round after round.
         scale = max(float(np.sqrt(variance)), 0.6 * first, floor)

@@ -35,6 +35,7 @@ class Equation:
     family: Family = GAUSSIAN
     offset: Floats | float = 0.0
     leverage: Floats | None = None
+    counts: Floats | None = None  # How many equal rows each stands for. The precision's weights include them.
 
     @cached_property
     def linear(self) -> bool:
@@ -109,7 +110,7 @@ class Equation:
             slopes = self.loss.slope(state.residual)
         else:
             # The consistency correction has no handy derivative.
-            step = 1e-5
+            step = 1e-5 * self.family.unit
             (_, gain_down, down), (_, gain_up, up) = (self._pearson(state.eta + h) for h in (-step, step))
             slopes = (gain_down * down - gain_up * up) / (2 * step * gain_down * gain_up)
         return slopes if self.leverage is None else slopes * self.leverage
@@ -122,13 +123,20 @@ class Equation:
         return slopes if self.leverage is None else slopes * self.leverage
 
     def dispersion(self, state: State, n_rows: float, n_fitted: int) -> float:
-        """The variance of the score over its slope: one for least squares at the right scale."""
+        """The variance of the score over its slope: one for least squares at the right scale.
+
+        `n_rows` counts rows by their frequencies. The result then shrinks with the mean frequency, as the sums do.
+        """
         if self.classical and state.gain is not None and self.family.known_variance:
             # A weight scales a row's slope, and its square the row's variance.
             weights = self.precision.independent_weights
-            return float(np.average(weights, weights=weights * state.gain**2 + 1e-300))
+            return float(
+                np.average(
+                    weights if self.counts is None else weights / self.counts, weights=weights * state.gain**2 + 1e-300
+                )
+            )
         white = self.precision.whiten(self.psi(state) * (1.0 if self.leverage is None else self.leverage))
-        slope = max(float(self.expected_slopes(state).mean()), 1e-6)
+        slope = max(float(np.average(self.expected_slopes(state), weights=self.counts)), 1e-6)
         return max(float(white @ white) / max(n_rows - n_fitted, 1.0) / slope, 1e-12)
 
     def signed_roots(self, state: State) -> Floats:
@@ -163,11 +171,16 @@ class Equation:
 
     def _saturated(self, state: State) -> bool:
         """Whether many fitted means sit on a bound, as under separation."""
-        return state.gain is not None and bool(np.mean(state.gain < 1e-3) > 0.05)
+        return state.gain is not None and bool(np.mean(np.abs(state.gain) * self.family.unit < 1e-3) > 0.05)
 
     def rise_in_stages(self, old: State, new: State, halvings: int = 12) -> float:
         """`rise` for comparing models, which may lie too far apart on a link's scale for one trapezoid."""
-        if self.linear or old.objective is not None or not halvings or np.abs(new.eta - old.eta).max() < 0.5:
+        if (
+            self.linear
+            or old.objective is not None
+            or not halvings
+            or np.abs(new.eta - old.eta).max() < 0.5 * self.family.unit
+        ):
             return self.rise(old, new)
         if not self.precision.diagonal and (self._saturated(old) or self._saturated(new)):
             # Correlation would multiply one row's residual by the vast ratio of two rows' gains.

@@ -12,6 +12,7 @@ from steadyfit.data.formulas.functions import ADVICE, CONSTANTS, ELEMENTWISE, OP
 from steadyfit.data.formulas.nodes import (
     Categorical,
     Elementwise,
+    Events,
     Factor,
     HasLevel,
     Level,
@@ -108,6 +109,10 @@ def _read_call(function: str, call: ast.Call, outermost: bool) -> Node:
             raise InputError(f"{function}() takes {'one value' if n_arguments == 1 else 'two values'}.")
         arguments = tuple(_read(argument) for argument in call.args)
         return Elementwise(elementwise, arguments) if elementwise else arguments[0]
+    if function == "cbind":
+        if not outermost or len(call.args) != 2 or call.keywords:
+            raise InputError("Write cbind(events, failures), as the whole response.")
+        return Events((_read(call.args[0]), _read(call.args[1])))
     if function != "C" and function not in TRANSFORMS:
         advice = ADVICE.get(function) or suggest(function, ["C", "I", *TRANSFORMS, *ELEMENTWISE])
         raise InputError(f"{function!r} is not an allowed function. {advice} A name with brackets needs backticks.")

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from steadyfit.data.formulas.algebra import Product, Summand
 from steadyfit.data.formulas.calls import call_factor, column_factor
-from steadyfit.data.formulas.nodes import Factor, Transformed
+from steadyfit.data.formulas.nodes import Events, Factor, Transformed
 from steadyfit.data.formulas.tokens import closing_bracket, tokenize
 from steadyfit.errors import InputError, listing
 
@@ -113,6 +113,8 @@ def _parse(text: str) -> Formula:
         )
     if isinstance(response.node, Transformed) and response.node.transform.suffixes != ("",):
         raise InputError(f"The response must be one column, unlike {response.name}.")
+    if any(isinstance(part, Factor) and isinstance(part.node, Events) for part in parts[2:]):
+        raise InputError("cbind(events, failures) is a response, and belongs on the left of '~'.")
     return Formula(response, _split_sum(parts[2:]))
 
 

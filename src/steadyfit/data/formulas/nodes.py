@@ -44,7 +44,14 @@ class Categorical:
     sums_to_zero: bool = False  # Sum coding in place of treatment coding.
 
 
-Node = float | Variable | Elementwise | Transformed | HasLevel | Categorical
+@dataclass(frozen=True)
+class Events:
+    """A response written `cbind(events, failures)`."""
+
+    arguments: tuple["Node", "Node"]
+
+
+Node = float | Variable | Elementwise | Transformed | HasLevel | Categorical | Events
 
 
 @dataclass(frozen=True)
@@ -60,7 +67,7 @@ class Factor:
 def walk(node: Node) -> Iterator[Node]:
     """The node and all the nodes below it."""
     yield node
-    if isinstance(node, Elementwise):
+    if isinstance(node, Elementwise | Events):
         for argument in node.arguments:
             yield from walk(argument)
     elif isinstance(node, Transformed | HasLevel | Categorical):

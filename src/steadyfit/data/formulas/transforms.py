@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.errors import InputError, choose, require_between, require_count
+from steadyfit.parts.scales import quantile
 from steadyfit.support.arrays import Floats
 
 Parameters = tuple[float, ...]
@@ -28,7 +29,8 @@ class Transform:
     def n_parameters(self) -> int:
         raise NotImplementedError
 
-    def learn(self, x: Floats) -> Parameters:
+    def learn(self, x: Floats, counts: Floats | None) -> Parameters:
+        """`counts` say how many equal rows each stands for."""
         raise NotImplementedError
 
     def apply(self, x: Floats, parameters: Parameters) -> Floats:
@@ -39,8 +41,8 @@ class Transform:
 class Center(Transform):
     n_parameters = 1
 
-    def learn(self, x: Floats) -> Parameters:
-        return (float(x.mean()),)
+    def learn(self, x: Floats, counts: Floats | None) -> Parameters:
+        return (float(np.average(x, weights=counts)),)
 
     def apply(self, x: Floats, parameters: Parameters) -> Floats:
         return x - parameters[0]
@@ -58,12 +60,13 @@ class Scale(Transform):
         _require_flag("scale", self.scale)
         require_count("ddof", self.ddof, 0)
 
-    def learn(self, x: Floats) -> Parameters:
-        middle = float(x.mean()) if self.center else 0.0
+    def learn(self, x: Floats, counts: Floats | None) -> Parameters:
+        middle = float(np.average(x, weights=counts)) if self.center else 0.0
         # A constant stays a constant, to be reported like any other, instead of becoming 0 / 0.
         if not self.scale or x.min() == x.max():
             return middle, 1.0
-        return middle, float(np.sqrt(np.sum((x - middle) ** 2) / (len(x) - self.ddof)))
+        counts = np.ones(len(x)) if counts is None else counts
+        return middle, float(np.sqrt(np.sum(counts * (x - middle) ** 2) / (counts.sum() - self.ddof)))
 
     def apply(self, x: Floats, parameters: Parameters) -> Floats:
         return (x - parameters[0]) / parameters[1]
@@ -87,17 +90,18 @@ class Polynomial(Transform):
     def n_parameters(self) -> int:
         return 0 if self.raw else 2 * self.degree + 1
 
-    def learn(self, x: Floats) -> Parameters:
+    def learn(self, x: Floats, counts: Floats | None) -> Parameters:
         if self.raw:
             return ()
         if (n_distinct := len(np.unique(x))) <= self.degree:
             raise InputError(f"The degree must be below the number of distinct values, {n_distinct}.")
         shifts: list[float] = []
-        norms, columns = [float(len(x))], [np.ones(len(x))]
+        counts = np.ones(len(x)) if counts is None else counts
+        norms, columns = [float(counts.sum())], [np.ones(len(x))]
         for _ in range(self.degree):
-            shifts.append(float(np.sum(x * columns[-1] ** 2) / norms[-1]))
+            shifts.append(float(np.sum(counts * x * columns[-1] ** 2) / norms[-1]))
             columns.append(_next_polynomial(x, columns, shifts, norms))
-            norms.append(np.sum(columns[-1] ** 2))
+            norms.append(np.sum(counts * columns[-1] ** 2))
         return (*shifts, *map(float, norms))
 
     def apply(self, x: Floats, parameters: Parameters) -> Floats:
@@ -149,13 +153,14 @@ class BSpline(Transform):
     def n_parameters(self) -> int:
         return self._n_inner_knots + 2
 
-    def learn(self, x: Floats) -> Parameters:
+    def learn(self, x: Floats, counts: Floats | None) -> Parameters:
         low = float(x.min() if self.lower_bound is None else self.lower_bound)
         high = float(x.max() if self.upper_bound is None else self.upper_bound)
-        inside = x[(x >= low) & (x <= high)]
-        if low >= high or not len(inside):
+        inside = (x >= low) & (x <= high)
+        if low >= high or not inside.any():
             raise InputError("A spline needs values that differ, within its bounds.")
-        inner = self.knots or np.quantile(inside, np.linspace(0, 1, self.n_parameters)[1:-1])
+        shares = np.linspace(0, 1, self.n_parameters)[1:-1]
+        inner = self.knots or quantile(x[inside], shares, None if counts is None else counts[inside])
         if not all(low <= knot <= high for knot in inner):
             raise InputError(f"The knots must lie between {low:g} and {high:g}.")
         return (low, *sorted(map(float, inner)), high)

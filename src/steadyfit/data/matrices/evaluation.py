@@ -47,6 +47,7 @@ class Rows:
     positions: Ints
     learned: Learned
     training: bool = False
+    counts: Floats | None = None  # How many equal rows each stands for.
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -139,7 +140,7 @@ class Rows:
     def _transform(self, node: Transformed, x: Floats) -> Floats:
         try:
             if self.training and node.key not in self.learned.parameters:
-                learned = node.transform.learn(x)
+                learned = node.transform.learn(x, self.counts)
                 if not np.isfinite(learned).all():
                     raise InputError("Its values are too large or too few.")
                 self.learned.parameters[node.key] = learned
