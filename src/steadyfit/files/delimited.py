@@ -7,6 +7,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 import pandas as pd
+from clevercsv import Sniffer
 
 from steadyfit.errors import InputError
 from steadyfit.files.cells import convert
@@ -52,26 +53,10 @@ def _detect_separator(lines: list[str]) -> str:
     if not sample:
         raise InputError("The file is empty.")
     sample = sample[: max(4, _CHARACTERS_SNIFFED // max(map(len, sample)))]
-    if separator := _evident_separator(sample):
-        return separator
-    from clevercsv import Sniffer
-
     dialect = Sniffer().sniff("\n".join(sample), delimiters=_SEPARATORS)
     if dialect is None:
         raise InputError(f"It is unclear what separates the columns. Name it, as in {hint('separator', ';')}.")
     return dialect.delimiter or _NO_SEPARATOR
-
-
-def _evident_separator(lines: list[str]) -> str | None:
-    """The header's only possible separator besides spaces, if it cuts every line into as many cells."""
-    marks = [mark for mark in _SEPARATORS if mark != " " and mark in lines[0]]
-    if len(marks) != 1:
-        return None
-    try:
-        widths = {len(cells) for cells in csv.reader(lines, delimiter=marks[0], strict=True)}
-    except csv.Error:
-        return None
-    return marks[0] if len(widths) == 1 and widths != {1} else None
 
 
 def _rows(lines: list[str], separator: str) -> Iterator[Row]:
