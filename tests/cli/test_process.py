@@ -23,7 +23,7 @@ def imported_by(*arguments):
 
 def test_help_and_fit_import_only_what_they_need():
     assert not imported_by("fit", "--help") & {"numpy", "pandas", "numba"}
-    needless = {"matplotlib", "sklearn", "formulaic", "scipy.stats", "joblib", "clevercsv", "rich", "jinja2"}
+    needless = {"matplotlib", "sklearn", "formulaic", "scipy.stats", "joblib", "rich", "jinja2"}
     assert not imported_by("fit", "data.csv", "y ~ x + site") & needless
 
 

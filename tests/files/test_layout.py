@@ -142,3 +142,7 @@ def test_paths_that_are_no_file(tmp_path):
         sf.read_table(tmp_path)
     with pytest.raises(sf.InputError, match="no such file"):
         sf.read_table(tmp_path / "absent.csv")
+
+
+def test_control_characters_in_a_label_are_text(read):
+    assert list(read("code,y\na\x1db,1\nc\x1ed,2\n")["code"]) == ["a\x1db", "c\x1ed"]

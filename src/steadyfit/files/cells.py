@@ -1,4 +1,4 @@
-"""Turn rows of cells into typed columns, letting the clear columns settle the unclear ones."""
+"""Turn cells into typed columns, letting the clear columns settle the unclear ones."""
 
 import re
 from collections import Counter
@@ -12,40 +12,43 @@ import pandas as pd
 from steadyfit.errors import InputError
 from steadyfit.files.column import TextColumn, as_text
 from steadyfit.files.dates import Dates
-from steadyfit.files.header import Row
-from steadyfit.files.numbers import Numbers, plain_numbers
+from steadyfit.files.numbers import Numbers
 from steadyfit.files.request import Request, hint
 from steadyfit.files.totals import refuse_summary_rows
 from steadyfit.support.spelling import usual_spelling
 
 # Case matters: "Na" is sodium and "Nan" a name. "None" is absent, as it often means no dose or no treatment.
 _AMONG_LABELS = frozenset({"", "NA", "N/A", "n/a", "n.a.", "#N/A", "<NA>", "NaN", "nan", "NULL", "\\N", "?", "."})
-_AMONG_NUMBERS = _AMONG_LABELS | {"na", "N.A.", "NAN", "NaT", "null", "Null", "-", "--", "–", "—", ".."}
+AMONG_NUMBERS = _AMONG_LABELS | {"na", "N.A.", "NAN", "NaT", "null", "Null", "-", "--", "–", "—", ".."}
 _TRUTH = {"true": True, "false": False}
 _VALUES_GLANCED_AT = 200
 
 
-def convert(rows: list[Row], names: list[str], request: Request, usual_mark: str | None) -> pd.DataFrame:
-    """Cells are text, or floats, datetimes and timedeltas where the file stores those.
+def convert(
+    by_position: list[Any],
+    lines: list[int],
+    names: list[str],
+    request: Request,
+    usual_mark: str | None,
+    marks: set[str],
+) -> pd.DataFrame:
+    """A column is an array of numbers, or a list of text and of stored floats, datetimes and timedeltas.
 
-    `usual_mark` is the decimal mark that this kind of file has unless its values say otherwise.
+    `usual_mark` is the decimal mark that this kind of file has unless its values say otherwise,
+    and `marks` are those that the arrays were proven to have.
     """
-    if not rows:
+    if not lines:
         raise InputError("There are column names, but no rows of data.")
-    lines = [row.line for row in rows]
-    cells = _named_columns(rows, names, request)
-    blanks = _AMONG_NUMBERS.union(request.na_values or ())
-    marks: set[str] = set()
-    orders: set[str] = set()
-    columns: dict[str, Any] = dict.fromkeys(cells)
-    for name in [name for name in cells if name not in request.text]:
-        if plain := plain_numbers(cells[name], blanks, request.decimal):
-            columns[name], proven = plain
-            marks |= proven
-        else:
-            columns[name] = kind = _recognize(name, cells[name], lines, blanks, request.missing_numbers)
-            if isinstance(kind, Numbers | Dates) and len(kind.readings) == 1:
-                (marks if isinstance(kind, Numbers) else orders).update(kind.readings)
+    columns = _named_columns(by_position, lines, names, request)
+    cells = {name: column for name, column in columns.items() if isinstance(column, list)}
+    blanks = AMONG_NUMBERS.union(request.na_values or ())
+    for name, column in cells.items():
+        columns[name] = (
+            None if name in request.text else _recognize(name, column, lines, blanks, request.missing_numbers)
+        )
+    settled = [kind for kind in columns.values() if isinstance(kind, Numbers | Dates) and len(kind.readings) == 1]
+    marks = marks.union(*(kind.readings for kind in settled if isinstance(kind, Numbers)))
+    orders = {order for kind in settled if isinstance(kind, Dates) for order in kind.readings}
     for name, kind in columns.items():
         try:
             if isinstance(kind, Numbers):
@@ -115,15 +118,15 @@ def _labels(name: str, cells: Sequence[Any], lines: list[int], request: Request)
     return column.expand(list(map(usual_spelling, labels)))
 
 
-def _named_columns(rows: list[Row], names: list[str], request: Request) -> dict[str, Sequence[Any]]:
+def _named_columns(columns: list[Any], lines: list[int], names: list[str], request: Request) -> dict[str, Any]:
     """Leave out empty margins and the row labels of R and pandas, which `y ~ .` would take for predictors."""
-    columns = list(zip(*(row.cells for row in rows), strict=True))
     for at, (name, cells) in enumerate(zip(names, columns, strict=True)):
         if name or request.only or (at == 0 and len(set(cells)) == len(cells)):
             continue
-        if row := next((row for row in rows if as_text(row.cells[at]).strip()), None):
-            raise InputError(
-                f"Column {at + 1} has no name, but holds {as_text(row.cells[at])!r} on line {row.line}. "
-                "Name it in the header, or remove it."
-            )
+        for line, text in zip(lines, map(as_text, cells), strict=True):
+            if text.strip():
+                raise InputError(
+                    f"Column {at + 1} has no name, but holds {text!r} on line {line}. "
+                    "Name it in the header, or remove it."
+                )
     return {name: cells for name, cells in zip(names, columns, strict=True) if name}

@@ -16,7 +16,7 @@ def decode(content: bytes, encoding: str | None) -> str:
     if not encoding:
         import chardet
 
-        words = b" ".join(dict.fromkeys(_FOREIGN_WORD.findall(content)))
+        words = b"" if content.isascii() else b" ".join(dict.fromkeys(_FOREIGN_WORD.findall(content)))
         encoding = chardet.detect(words, include_encodings=_LIKELY_ENCODINGS)["encoding"]
     advice = (
         "Give a workbook or statistics file its usual extension, unpack an archive, "
@@ -31,4 +31,6 @@ def decode(content: bytes, encoding: str | None) -> str:
         raise InputError(f"Line {line} is not {encoding} text. {advice}") from None
     if "\0" in text:
         raise InputError(f"This is not text in a known encoding. {advice}")
-    return text.replace("\r\n", "\n").replace("\r", "\n").removeprefix("\ufeff")
+    if "\r" in text:
+        text = text.replace("\r\n", "\n").replace("\r", "\n")
+    return text.removeprefix("\ufeff")

@@ -1,32 +1,35 @@
 """CSV, TSV and space-separated text: the separator, the header and the rows."""
 
-import csv
 import re
-from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from clevercsv import Sniffer
 
 from steadyfit.errors import InputError
-from steadyfit.files.cells import convert
+from steadyfit.files import parsing
+from steadyfit.files.cells import AMONG_NUMBERS, convert
 from steadyfit.files.decoding import decode
-from steadyfit.files.header import ROWS_SEARCHED, Row, find_header, match_names, opening_rows
+from steadyfit.files.header import ROWS_SEARCHED, Row, find_header, match_names, rows_searched
+from steadyfit.files.numbers import LARGEST_EXACT_WHOLE, OTHER_MARK, is_number, marks_fitting
 from steadyfit.files.request import Request, hint
 
 _SEPARATORS = [",", ";", "\t", "|", " "]
-# A file of one column is split at a control character that text does not hold.
-_NO_SEPARATOR = "\x1f"
 _CHARACTERS_SNIFFED = 20_000
+_BYTES_IN_CACHE = 2**18
+_PLAIN_NUMBER = re.compile(r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?")
 
 
 def read_delimited(path: Path, request: Request) -> pd.DataFrame:
     request.refuse_options("a text file", "sheet")
-    lines = decode(path.read_bytes(), request.encoding).split("\n")
-    separator = request.separator or _detect_separator(lines)
-    rows = _rows(lines, separator)
-    opening = opening_rows(rows)
+    text = decode(path.read_bytes(), request.encoding)
+    separator = request.separator or _detect_separator(text)
+    texts = parsing.row_texts(text, separator)
+    width = max((row.count(separator) + 1 for row in islice(texts.values(), ROWS_SEARCHED)), default=1)
+    opening = parsing.split_rows(dict(islice(texts.items(), rows_searched(width))), separator)
     header = find_header(opening, request)
     for cell in header.cells if separator == "," and not request.separator else ():
         # `weight, kg;height, cm` over decimal commas splits evenly at either mark.
@@ -38,51 +41,92 @@ def read_delimited(path: Path, request: Request) -> pd.DataFrame:
     is_foreign = not all(map(str.isascii, [*header.cells, *request.wanted]))
     advice = " If the names are garbled, pass encoding / --encoding." if is_foreign else ""
     names = match_names(header.cells, request, advice)
-    body = [row for row in chain(opening, rows) if row.line > header.line]
+    is_header_quoted = texts[header.line][0] == '"'
+    texts = {line: row for line, row in texts.items() if line > header.line}
+    opening = [row for row in opening if row.line > header.line]
     # R's write.table starts each row with its quoted label, for which the header has no cell.
-    is_shifted = all(len(row.cells) == len(names) + 1 and lines[row.line - 1][0] == '"' for row in body)
-    if is_shifted and lines[header.line - 1][0] == '"' and any(row.cells[-1].strip() for row in body):
+    if (
+        is_header_quoted
+        and {len(row.cells) for row in opening} == {len(names) + 1}
+        and all(row[0] == '"' for row in texts.values())
+        and not all(row.rstrip(' "').endswith(separator) for row in texts.values())
+    ):
         names = ["", *names]
-    body = [row if len(row.cells) == len(names) else _fit_to_header(row, names, header.line) for row in body]
-    # Programs that separate with commas or spaces write decimal points.
-    return convert(body, names, request, "." if separator in ", " + _NO_SEPARATOR else None)
+    return _read_body(texts, separator, opening, names, header.line, request)
 
 
-def _detect_separator(lines: list[str]) -> str:
-    sample = list(islice(filter(str.strip, lines), 2 * ROWS_SEARCHED))
+def _detect_separator(text: str) -> str:
+    sample = [line[0] for line in islice(re.finditer(r"(?m)^.*\S.*", text), 2 * ROWS_SEARCHED)]
     if not sample:
         raise InputError("The file is empty.")
     sample = sample[: max(4, _CHARACTERS_SNIFFED // max(map(len, sample)))]
     dialect = Sniffer().sniff("\n".join(sample), delimiters=_SEPARATORS)
     if dialect is None:
         raise InputError(f"It is unclear what separates the columns. Name it, as in {hint('separator', ';')}.")
-    return dialect.delimiter or _NO_SEPARATOR
+    return dialect.delimiter or parsing.NO_SEPARATOR
 
 
-def _rows(lines: list[str], separator: str) -> Iterator[Row]:
-    """The rows that hold anything, each with the line that it starts on."""
-    if separator == " ":
-        # R writes a quotation mark inside text as \".
-        lines = [line.replace("\t", " ").replace('\\"', '""').strip() for line in lines]
-    # Strict, because a quote left open would swallow the rows after it.
-    ended = (line.rstrip(" ") + "\n" for line in lines)
-    reader = csv.reader(ended, delimiter=separator, skipinitialspace=True, strict=True)
-    start = 1
+def _read_body(
+    texts: dict[int, str], separator: str, opening: list[Row], names: list[str], header_line: int, request: Request
+) -> pd.DataFrame:
+    """pandas converts the columns that open with plain numbers. Where it may have misread one, the text is used."""
+    width, lines = len(names), list(texts)
+    blanks = AMONG_NUMBERS.union(request.na_values or ())
+    samples = {}
+    for at, name in enumerate(names):
+        sample = {row.cells[at].strip() for row in opening if at < len(row.cells)} - blanks
+        if name and name not in request.text and all(map(_PLAIN_NUMBER.fullmatch, sample)):
+            samples[at] = sample
+    has_commas = separator != "," and any("," in cell for sample in samples.values() for cell in sample)
+    mark = request.decimal or ("," if has_commas else ".")
+    content = parsing.table_bytes(texts, separator, width)
+    as_text = set(range(width)) - samples.keys()
     try:
-        for cells in reader:
-            # In a file of one column, "" is how a missing value differs from an empty line.
-            if any(map(str.strip, cells)) or (cells and separator == _NO_SEPARATOR):
-                yield Row(start, cells)
-            start = reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(
-            f"The row on line {start} has a quotation mark out of place ({error}). Correct it, or check the "
-            "separator (separator / --separator)."
-        ) from None
+        *typed, ends = parsing.typed_columns(content, separator, width, as_text, blanks, mark)
+    except pd.errors.ParserError:
+        # pandas 2 fails where it has many cells to pad.
+        rows = parsing.split_rows(texts, separator)
+        even = {row.line: parsing.join_cells(_fit_to_header(row, names, header_line), separator) for row in rows}
+        if even == texts:
+            raise
+        return _read_body(even, separator, opening, names, header_line, request)
+    columns = dict(enumerate(typed))
+    uneven = {lines[row]: texts[lines[row]] for row in np.flatnonzero(ends != parsing.END)}
+    for row in parsing.split_rows(uneven, separator):
+        _fit_to_header(row, names, header_line)
+
+    numbers = {at: columns[at] for at in samples if columns[at].dtype.kind in "iuf"}
+    proven = {at for at in numbers if any(marks_fitting(cell) == {mark} for cell in samples[at])}
+    # Programs that separate with commas or spaces write decimal points.
+    usual_mark = "." if separator in ", " + parsing.NO_SEPARATOR else None
+    unmarked = {at: column for at, column in numbers.items() if mark not in "".join(samples[at])}
+    doubtful = (samples.keys() - numbers.keys()) | _possible_ids(unmarked, content, separator)
+    if unproven := {at for at in numbers.keys() - proven if numbers[at].dtype.kind == "f" and not request.decimal}:
+        others = {cell for at in columns.keys() - numbers.keys() for cell in pd.unique(columns[at])}
+        is_contested = any(OTHER_MARK[mark] in cell and is_number(cell.strip()) for cell in map(str, others))
+        if mark.encode() in content and (is_contested or not (proven or mark == usual_mark)):
+            doubtful |= unproven
+    if doubtful:
+        columns |= parsing.text_columns(content, separator, doubtful)
+    cells = [column.tolist() if column.dtype == object else column for column in columns.values()]
+    return convert(cells, lines, names, request, usual_mark, {mark} if proven else set())
 
 
-def _fit_to_header(row: Row, names: list[str], header_line: int) -> Row:
-    """The row at the header's width. Only separators that trail on either of them may differ."""
+def _possible_ids(unmarked: dict[int, Any], content: bytes, separator: str) -> set[int]:
+    """Of the columns that open without a decimal mark, those that may have lost leading zeros or last digits."""
+    characters = np.frombuffer(content, np.uint8)
+    for start in range(0, len(content) if unmarked else 0, _BYTES_IN_CACHE):
+        block = characters[start : start + _BYTES_IN_CACHE + 2]
+        before, zero, after = block[:-2], block[1:-1], block[2:]
+        # Newlines, tabs, spaces and the quotation mark all sort at or below it.
+        starts_cell = (before <= ord('"')) | (before == ord(separator))
+        if (starts_cell & (zero == ord("0")) & (after >= ord("0")) & (after <= ord("9"))).any():
+            return set(unmarked)
+    return {at for at, column in unmarked.items() if (abs(column) >= LARGEST_EXACT_WHOLE).any()}
+
+
+def _fit_to_header(row: Row, names: list[str], header_line: int) -> list[str]:
+    """The cells at the header's width. Only separators that trail on either may differ."""
     width, found = len(names), len(row.cells)
     if any(names[found:]) or any(map(str.strip, row.cells[width:])):
         raise InputError(
@@ -90,4 +134,4 @@ def _fit_to_header(row: Row, names: list[str], header_line: int) -> Row:
             f"on line {header_line} has {width}. Correct or remove the line, or name the right separator "
             "with separator / --separator."
         )
-    return Row(row.line, (row.cells + [""] * width)[:width])
+    return (row.cells + [""] * width)[:width]

@@ -9,7 +9,7 @@ import pandas as pd
 from steadyfit.errors import InputError, listing, suggest
 from steadyfit.files.cells import convert
 from steadyfit.files.column import as_text
-from steadyfit.files.header import Row, count_wanted, find_header, match_names, opening_rows
+from steadyfit.files.header import Row, count_wanted, find_header, match_names, rows_searched
 from steadyfit.files.request import Request, hint, reading_as
 from steadyfit.files.uncomputed import uncomputed_formulas
 
@@ -45,8 +45,8 @@ def read_excel(path: Path, request: Request) -> pd.DataFrame:
             raise InputError(f"Line {top + 1} has {as_text(value)!r} in a cell merged across columns. Unmerge it.")
         for line in body.keys() & range(top + 1, bottom + 2):
             body[line][left] = value
-    columns = map(_with_plain_types, zip(*body.values(), strict=True))
-    return convert(list(map(Row, body, map(list, zip(*columns, strict=True)))), names, request, usual_mark=".")
+    columns = list(map(_with_plain_types, zip(*body.values(), strict=True)))
+    return convert(columns, list(body), names, request, usual_mark=".", marks=set())
 
 
 def _filled_rows(sheet: Any) -> list[Row]:
@@ -55,7 +55,7 @@ def _filled_rows(sheet: Any) -> list[Row]:
 
 
 def _opening_text(rows: list[Row]) -> list[Row]:
-    return opening_rows(Row(row.line, list(map(as_text, row.cells))) for row in rows)
+    return [Row(row.line, list(map(as_text, row.cells))) for row in rows and rows[: rows_searched(len(rows[0].cells))]]
 
 
 def _choose_sheet(sheets: dict[str, Any], visible: list[str], request: Request) -> str:

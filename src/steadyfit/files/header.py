@@ -1,7 +1,7 @@
 """Find the row of column names, and match the names to those that the caller wants."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from statistics import median_high
 from typing import Any, NamedTuple
 
@@ -23,14 +23,9 @@ class Row(NamedTuple):
         return sum(1 for cell in self.cells if cell.strip())
 
 
-def opening_rows(rows: Iterable[Row]) -> list[Row]:
-    """The rows among which to look for the header: fewer where they are very wide."""
-    opening: list[Row] = []
-    for row in rows:
-        opening.append(row)
-        if len(opening) >= min(ROWS_SEARCHED, max(_FEWEST_ROWS_SEARCHED, _CELLS_SEARCHED / len(row.cells))):
-            break
-    return opening
+def rows_searched(width: int) -> int:
+    """Among how many rows to look for the header: fewer where they are very wide."""
+    return min(ROWS_SEARCHED, max(_FEWEST_ROWS_SEARCHED, _CELLS_SEARCHED // width))
 
 
 def count_wanted(row: Row, request: Request) -> int:

@@ -1,10 +1,7 @@
 """Numbers as people write them: either decimal mark, grouped digits, a currency or percent sign."""
 
 import re
-from collections.abc import Sequence
-from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from steadyfit.errors import InputError
@@ -12,27 +9,25 @@ from steadyfit.files.column import TextColumn
 from steadyfit.files.request import hint
 
 _SPACERS = " '’\u00a0\u2009\u202f"
-_OTHER_MARK = {".": ",", ",": "."}
+OTHER_MARK = {".": ",", ",": "."}
 _UNIT = re.compile(r"\s*((?:US|R|A|C|HK)?\$|[%％€£¥￥₹₩元])\s*")
 _NEGATIVE = re.compile(r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$")
 _NARROW = str.maketrans("．，－＋０１２３４５６７８９", ".,-+0123456789")
 _NOT_PLAIN = re.compile(r"[^-+.,0-9\n]|-$", re.MULTILINE)
 _ZERO_PADDED = re.compile(r"0\d+")
 _WHOLE = re.compile(r"[-+−]?\d+")
-_LARGEST_EXACT_WHOLE = 2**53
-_PLAIN_CHARACTERS = b"0123456789.-+eE\n"
-_VALUES_GLANCED_AT = 200
+LARGEST_EXACT_WHOLE = 2**53
 
 
 def _grammar(mark: str) -> re.Pattern[str]:
-    spacer = f"[{_OTHER_MARK[mark]}{_SPACERS}]"
+    spacer = f"[{OTHER_MARK[mark]}{_SPACERS}]"
     # Pairs of digits are the Indian grouping, 12,34,567.
     grouped = rf"[1-9]\d{{0,2}}(?:{spacer}\d{{3}})+|[1-9]\d?(?:{spacer}\d\d)+{spacer}\d{{3}}"
     digits = rf"(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+"
     return re.compile(rf"[-+−]?(?:(?:{digits})(?:e[-+]?\d+)?|inf|infinity)", re.IGNORECASE)
 
 
-_GRAMMARS = {mark: _grammar(mark) for mark in _OTHER_MARK}
+_GRAMMARS = {mark: _grammar(mark) for mark in OTHER_MARK}
 
 
 def marks_fitting(value: str) -> set[str]:
@@ -47,24 +42,6 @@ def _undecorated(value: str) -> str:
 
 def is_number(value: str) -> bool:
     return bool(marks_fitting(_undecorated(value)))
-
-
-def plain_numbers(cells: Sequence[Any], blanks: frozenset[str], decimal: str | None) -> tuple[Any, set[str]] | None:
-    """A shortcut for text that can mean only what Python reads in it: the numbers, and the mark that they prove."""
-    try:
-        filled = cells if blanks.isdisjoint(cells) else [cell for cell in cells if cell not in blanks]
-        joined = "\n".join(["", *filled])
-        if not filled or joined.encode().translate(None, _PLAIN_CHARACTERS):
-            return None
-        numbers = np.array(cells if filled is cells else ["nan" if cell in blanks else cell for cell in cells], float)
-    except (TypeError, ValueError):
-        return None
-    if "." in joined:
-        is_proven = any(marks_fitting(cell) == {"."} for cell in filled[:_VALUES_GLANCED_AT])
-        return (numbers, {"."}) if is_proven and decimal != "," else None
-    if re.search(r"\n0\d", joined) or "e" in joined.lower() or (abs(numbers) >= _LARGEST_EXACT_WHOLE).any():
-        return None
-    return numbers.astype(np.int64) if filled is cells else numbers, set()
 
 
 class Numbers:
@@ -87,7 +64,7 @@ class Numbers:
             return False
         return any(
             _ZERO_PADDED.fullmatch(value)
-            or (len(value) > 15 and value.lstrip("-+").isdecimal() and abs(float(value)) >= _LARGEST_EXACT_WHOLE)
+            or (len(value) > 15 and value.lstrip("-+").isdecimal() and abs(float(value)) >= LARGEST_EXACT_WHOLE)
             for value in self._bare
         )
 
@@ -96,7 +73,7 @@ class Numbers:
         mark = self._choose_mark(decimal, marks_elsewhere, usual_mark)
         # One pass over the joined values is many times faster than one for each.
         joined = "\n".join(self._bare).replace("−", "-")
-        for spacer in _SPACERS + _OTHER_MARK[mark]:
+        for spacer in _SPACERS + OTHER_MARK[mark]:
             joined = joined.replace(spacer, "")
         plain = joined.replace(mark, ".").split("\n")
         is_whole = all(len(value) < 19 and _WHOLE.fullmatch(value) for value in plain)

@@ -1,7 +1,6 @@
 """Refuse a row of totals or means, which a fit would take for one more observation."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,8 +16,8 @@ _FEWEST_ROWS_SUMMED = 4
 _FEWEST_COLUMNS_SUMMED = 2
 
 
-def refuse_summary_rows(cells: dict[str, Sequence[Any]], lines: list[int], table: pd.DataFrame) -> None:
-    """`cells` holds the columns before their text was converted."""
+def refuse_summary_rows(cells: dict[str, list[Any]], lines: list[int], table: pd.DataFrame) -> None:
+    """`cells` holds the columns that came as text, before they were converted."""
     numbers = table.select_dtypes("number", exclude="timedelta")
     for row in range(max(1, len(table) - _LAST_ROWS_CHECKED), len(table)):
         for column in cells.values():
