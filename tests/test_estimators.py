@@ -146,3 +146,20 @@ def test_without_scikit_learn_only_the_estimators_fail():
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert done.stdout == "ok\n"
     assert "pip install -U scikit-learn" in done.stderr.splitlines()[-1]
+
+
+@pytest.mark.parametrize("link", ["probit", "cloglog"])
+def test_a_classifier_with_a_link_predicts_the_likelier_class(data, link):
+    X, y, _ = data
+    model = sf.SteadyClassifier(link=link).fit(X, y > 0)
+    assert model.result_.description.link == link
+    assert_array_equal(model.predict(X), model.predict_proba(X)[:, 1] > 0.5)
+
+
+def test_proportions_take_their_trials_as_precision_weights(data):
+    X, y, _ = data
+    events, trials = (y / 2 + 3).round().clip(0, 6), 6 + np.arange(len(y)) % 5
+    model = sf.SteadyRegressor(family="quasibinomial", weight_type="precision", loss="squared")
+    model.fit(X, events / trials, sample_weight=trials)
+    direct = sf.fit("k ~ .", X.assign(k=events, n=trials), family="binomial", trials="n", loss="squared")
+    assert_allclose(model.predict(X), direct.predict(X))

@@ -34,6 +34,7 @@ def test_every_option_of_the_library_is_there():
     ("flags", "options"),
     [
         ("", {}),
+        ("--weights w --weight-type frequency", {"weights": "w", "weight_type": "frequency"}),
         ("--loss quantile:0.9 --penalty none", {"loss": sf.Quantile(0.9), "penalty": None}),
         (
             "--subject id --time t --correlation toeplitz",
@@ -126,3 +127,14 @@ def test_text_makes_numbers_categories(run):
     content = strict(run("fit", "data.csv", "y ~ w", "--index", "t", "--text", "t,w", "--json").out)
     assert "w[T.3]" in content["coef"]
     assert "level" in content["description"]["basis"]
+
+
+def test_trials_and_a_link_reach_the_fit_and_its_saved_model(run, table):
+    table["n"], table["k"] = table.w + 3, (table.y / 2 + 1).round().clip(0, 4)
+    table.to_csv("events.csv", index=False)
+    flags = shlex.split("--family binomial --trials n --link probit --test events.csv --save model.json --json")
+    printed = strict(run("fit", "events.csv", "k ~ x", "--loss", "squared", *flags).out)
+    direct = sf.fit("cbind(k, n - k) ~ x", table, family="binomial", link="probit", loss="squared")
+    assert printed["coef"] == pytest.approx(direct.coef.to_dict())
+    assert printed["test"] == pytest.approx(direct.evaluate(table).to_dict())
+    assert sf.load("model.json").predict(table[["x"]]) == pytest.approx(direct.predict(table))
