@@ -1,6 +1,7 @@
 """From the names and numbers that users type to the objects that they stand for."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,19 @@ from steadyfit.errors import InputError, build_named, choose
 from steadyfit.papers.anneal import Anneal
 from steadyfit.papers.holdout_aic import HoldoutAIC
 from steadyfit.papers.mm import MM
-from steadyfit.parts.criteria import AIC, BIC, CV, EBIC, GCV, Criterion
+from steadyfit.parts.criteria import AIC, BIC, CV, EBIC, GCV, Auto, Criterion
 from steadyfit.solve.path import Solver
 from steadyfit.support.arrays import Floats
 
 _CRITERIA: dict[str, Callable[..., Criterion]] = {
+    "auto": Auto,
     "ebic": EBIC,
     "bic": BIC,
     "aic": AIC,
     "gcv": lambda: GCV(),
     "paper_gcv": lambda: GCV(decorrelate=False),
     "cv": CV,
+    "cv_1se": partial(CV, rule="1se"),
     "holdout_aic": HoldoutAIC,
 }
 

@@ -78,7 +78,7 @@ def test_factors_and_interactions_may_vary():
     data = visits(subjects=150)
     data["y"] += 4 * (data["u"] - 0.5) * ((data["g"] == "q") + data["a"] * data["b"])
     fit = sf.fit("y ~ a * b + g + c", data, index="u")
-    assert [term for term, label in fit.structure.items() if label == "varying"] == ["g", "a:b"]
+    assert [term for term, label in fit.structure.items() if label == "varying"] == ["a", "b", "g", "a:b"]
     curves = curves_at(fit, [0.2, 0.8])
     (level,) = (term for term in curves if "q" in term)
     assert_allclose([curves[level], curves["a:b"]], [[-1.2, 1.2]] * 2, atol=0.6)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.design.blocks import Indices
+from steadyfit.design.hierarchy import Hierarchy, free_of_lower_terms, row_discounts
 from steadyfit.design.layout import Layout
 from steadyfit.design.rank import EXACT, ILL_CONDITIONED, novelty
 from steadyfit.design.scaling import discount, orthonormalize
@@ -25,6 +26,7 @@ class Design:
     ill_conditioned: Ints  # Redundant places that are nearly, but not exactly, combinations of others.
     to_units: Any  # Sparse, slots x columns: from the columns' coefficients to the layout's.
     grouped: bool
+    margins: Hierarchy  # Between terms: an interaction or a power brings its lower terms.
 
     @property
     def redundant(self) -> Ints:
@@ -49,6 +51,11 @@ class Design:
         own, constants = np.arange(len(self.group_term)), self.group_term[~self.group_varies]
         found = np.searchsorted(constants, self.group_term).clip(max=len(constants) - 1)
         return np.where(constants[found] == self.group_term, found, own) if self.grouped else own
+
+    @cached_property
+    def hierarchy(self) -> Hierarchy:
+        """`margins`, and a varying part brings its constant part: a curve's average is not forced to zero."""
+        return self.margins.with_parents(self.parents)
 
     def to_coef(self, theta: Floats) -> Floats:
         """A linear map, applied to a vector or to each column of a matrix."""
@@ -84,15 +91,21 @@ def build_design(
 
     labels = (2 * layout.term + varies)[slots] if grouped else slots
     starts = np.r_[0, np.flatnonzero(np.diff(labels)) + 1, len(slots)]
-    groups = Groups(starts, np.sqrt(np.diff(starts)) * factors[slots[starts[:-1]]])
+    first = slots[starts[:-1]]
+    margins = Hierarchy.of_terms(layout.lower_terms if grouped else (), layout.term[first], varies[first])
+    groups = Groups(starts, np.sqrt(np.diff(starts)) * factors[first] * ~margins.brought(factors[first] == 0))
+    discounts = row_discounts(matrix, groups, margins, columns.reach[slots])
     if rescale and not groups.all_single:
         covariates = np.where(shares[layout.covariate] > ILL_CONDITIONED, layout.covariate, 0)[slots]
         sources = np.searchsorted(slots, covariates)
         to_units = to_units @ _orthonormalize_groups(matrix, groups, weights, sources, columns.reach[covariates])
+    if discounts:
+        rows = discounts if weights is None else {group: weights * own for group, own in discounts.items()}
+        to_units = to_units @ free_of_lower_terms(matrix, groups, margins, layout.term[first] < 0, rows, varies[first])
     # A column far from zero carries this relative error into its standardized values.
     rounding = 1e-15 * float(np.abs(columns.center / columns.scale).max())
     doubtful = np.flatnonzero((shares <= ILL_CONDITIONED) & (shares > EXACT + rounding))
-    return Design(matrix, groups, layout, slots, doubtful, to_units, grouped)
+    return Design(matrix, groups, layout, slots, doubtful, to_units, grouped, margins)
 
 
 def _orthonormalize_groups(matrix: Floats, groups: Groups, weights: Floats | None, sources: Ints, reach: Floats) -> Any:

@@ -18,11 +18,14 @@ class Layout:
     """The constants come first, then the intercept's curve, then the terms'. A slot is a coefficient's place."""
 
     blocks: tuple[Block, ...]
+    lower_terms: tuple[tuple[int, ...], ...] = ()  # For each term, those that it brings.
 
     @classmethod
     def of(cls, terms: Sequence[Term], curves: Sequence[Curves] = ()) -> "Layout":
         sizes = [1, *(len(term.columns) for term in terms)]
-        return cls((Constants(np.repeat(np.arange(-1, len(terms)), sizes)), *curves))
+        return cls(
+            (Constants(np.repeat(np.arange(-1, len(terms)), sizes)), *curves), tuple(term.lower for term in terms)
+        )
 
     @cached_property
     def placed(self) -> list[tuple[Block, slice]]:

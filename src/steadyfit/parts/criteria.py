@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from steadyfit.errors import require_count
+from steadyfit.errors import choose, require_count
 from steadyfit.support.arrays import Floats, Ints
+
+_ERRORS_ALLOWED = {"min": 0.0, "1se": 1.0}
 
 
 @dataclass(frozen=True)
@@ -66,6 +68,14 @@ class EBIC(Information):
 
 
 @dataclass(frozen=True)
+class Auto(EBIC):
+    """EBIC's model if the terms that it omits look like noise. Otherwise terms are kept and shrunk."""
+
+    def __str__(self) -> str:
+        return "auto"
+
+
+@dataclass(frozen=True)
 class GCV(Criterion):
     """Generalized cross-validation on bounded residuals, decorrelated within subjects.
 
@@ -86,18 +96,30 @@ class HeldOut(Criterion):
         """From each lambda's mean held-out loss, mean squared error and number of non-zero coefficients."""
         return losses
 
+    def allowance(self, error: float) -> float:
+        """How far above the best score a simpler model may lie, given that score's standard error."""
+        return 0.0
+
 
 @dataclass(frozen=True)
 class CV(HeldOut):
-    """K-fold cross-validation with a robust score. A subject's rows share a fold."""
+    """K-fold cross-validation with a robust score. A subject's rows share a fold.
+
+    `rule="min"` takes the lowest score, and `"1se"` the largest lambda within one standard error of it.
+    """
 
     folds: int = 5
+    rule: str = "min"
 
     def __post_init__(self) -> None:
         require_count("The number of folds", self.folds, 2)
+        choose("rule", self.rule, _ERRORS_ALLOWED)
+
+    def allowance(self, error: float) -> float:
+        return _ERRORS_ALLOWED[self.rule] * error
 
     def split(self, units: Ints) -> list[Ints]:
         return [units[start :: self.folds] for start in range(self.folds)]
 
     def __str__(self) -> str:
-        return f"{self.folds}-fold cross-validation"
+        return f"{self.folds}-fold cross-validation" + (" (one-standard-error rule)" if self.rule == "1se" else "")

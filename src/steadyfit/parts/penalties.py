@@ -88,6 +88,16 @@ class ElasticNet(Penalty):
 
 
 @dataclass(frozen=True)
+class LassoAndRidge(Penalty):
+    """A lasso, and a ridge of `ratio` times its level."""
+
+    ratio: float
+
+    def pieces(self) -> list[Piece]:
+        return [(np.inf, 1, 0, self.ratio)]
+
+
+@dataclass(frozen=True)
 class SCAD(Penalty):
     """A lasso up to the level, fading to no shrinkage at `a` times the level."""
 

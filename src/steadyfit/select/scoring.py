@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadyfit.model.pilot import Pilot
-from steadyfit.parts.criteria import GCV, Information
+from steadyfit.parts.criteria import EBIC, GCV, Information
 from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.equation import State
 from steadyfit.solve.problem import Problem, Solution
@@ -17,20 +17,18 @@ class InformationScorer:
 
     def __init__(self, criterion: Information, problem: Problem, pilot: Pilot, information: Floats) -> None:
         self.problem, self.pilot, self._information = problem, pilot, information
-        groups, parents = problem.groups, pilot.model.design.parents
+        groups, self._hierarchy = problem.groups, pilot.model.design.hierarchy
         self._least_variance = (pilot.model.floor / pilot.scale) ** 2  # Less is rounding error.
         charges = criterion.charges(groups.sizes, pilot.n_rows, groups.n_penalized)
         self.charges = charges * pilot.excess * (groups.factors > 0)
         self._rebates = criterion.rebates(groups.n_penalized)
-        self._children = np.flatnonzero(parents != np.arange(len(parents)))
-        self._parents = parents[self._children]
         self._previous: State | None = None
         self._deviance = 0.0
 
     def _charge(self, theta: Floats, support: Flags) -> float:
-        """A constant part that is in only because its term varies costs no more than it gains."""
+        """A group that another brings costs no more than it gains."""
         charges = self.charges * support
-        if len(levels := self._parents[support[self._children]]):
+        if len(levels := np.flatnonzero(self._hierarchy.brought(support))):
             gains = self.problem.equation.n * self.problem.groups.norms(theta)[levels] ** 2 * self._information[levels]
             charges[levels] = np.minimum(charges[levels], gains / self.pilot.dispersion)
         return float(charges.sum() - self._rebates[np.count_nonzero(support & (self.charges > 0))])
@@ -60,6 +58,18 @@ class InformationScorer:
             self._deviance += 2 * equation.n * equation.rise_in_stages(self._previous, state) / pilot.dispersion
         self._previous = state
         return self._deviance + self._charge(solution.theta, support)
+
+
+def profiled_score(pilot: Pilot, theta: Floats) -> float:
+    """EBIC under a link with each model's own dispersion, for rows taken as independent."""
+    model, groups = pilot.model, pilot.model.design.groups
+    support, used = groups.support(theta), np.flatnonzero(theta)
+    if (share := float(groups.sizes @ support) / pilot.n_rows) >= 1:
+        return np.inf
+    squares = model.options.family.surprise(model.y, theta[used] @ model.design.matrix.T[used] + model.offset) ** 2
+    deviance = max(float(squares @ pilot.equation.precision.independent_weights), 1e-300)
+    charge = EBIC().charges(groups.sizes, pilot.n_rows, groups.n_penalized) @ (support & (groups.factors > 0))
+    return float(pilot.n_rows * np.log(deviance) - charge * np.log1p(-share) / share)
 
 
 @dataclass(frozen=True, eq=False)

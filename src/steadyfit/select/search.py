@@ -9,15 +9,18 @@ from steadyfit.model.options import Options
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.criteria import AIC, EBIC, GCV, Criterion, Information
 from steadyfit.parts.penalties import SCAD, AdaptiveLasso, Penalty
-from steadyfit.select.scoring import GCVScorer, InformationScorer
-from steadyfit.select.swaps import improve_by_swaps, prune, refit_on
+from steadyfit.select.confounders import confounders
+from steadyfit.select.scoring import GCVScorer, InformationScorer, profiled_score
+from steadyfit.select.swaps import improve_by_swaps, prune, refit_on, with_lower_terms
+from steadyfit.select.working import linearized
 from steadyfit.solve.path import TOLERANCE, adapted, null_solution, solve_unpenalized
-from steadyfit.solve.problem import Solution
+from steadyfit.solve.problem import Problem, Solution
 from steadyfit.support.arrays import Flags, Floats
 
 _GRID_RATIO = 0.87
 _CLEARLY_BETTER = 4.0
 _HOPELESS = 1e-2
+_EXPLAINED = 0.7
 # Each distinct model of a path and its score: by support if refitted, else by lambda.
 _Models = dict[bytes | float, tuple[Solution, float]]
 
@@ -30,6 +33,7 @@ class Step(NamedTuple):
     kkt: float
     score: float
     objective: float
+    error: float = np.nan  # The standard error of a cross-validated score, from its spread over the folds.
 
 
 class Search:
@@ -54,10 +58,12 @@ class Search:
             shared = np.may_share_memory(problem.matrix, rows.matrix)
             matrix = np.divide(problem.matrix, column_scale, out=None if shared else problem.matrix)
             problem, near = replace(problem, matrix=matrix).with_factors(factors), near * column_scale
+        if self.options.keep and self.options.tuned:
+            problem = problem.with_factors(problem.groups.factors * ~confounders(pilot, linearized(problem, near)))
         # `problem` is reduced, and has its columns divided by `column_scale`.
         self.problem = adapted(problem, penalty, None if problem.equation.loss.convex else near)
         self.penalty, self.column_scale, self.information, self.near = penalty, column_scale, information, near
-        self.parents, self.refit, self.solver = pilot.model.design.parents, self.options.refit, self.options.solver
+        self.hierarchy, self.refit, self.solver = pilot.model.design.hierarchy, self.options.refit, self.options.solver
 
     def _balances(self, penalty: Penalty) -> bool:
         """Within-subject columns carry far more information than subject-level ones, and curves than slopes of
@@ -110,7 +116,7 @@ class Search:
             key = support.tobytes() if self.refit else solution.lam
             if key not in models:
                 refit = self.refit and size < n_rows / 1.1
-                model = refit_on(problem, support, self.parents, solution.theta) if refit else solution
+                model = refit_on(problem, support, self.hierarchy, solution.theta) if refit else self._whole(solution)
                 # A correlated equation may have no root for a poor model, and then its score means nothing.
                 models[key] = (
                     model,
@@ -130,13 +136,20 @@ class Search:
             for model, score in [models[key]]
         ]
 
+    def _whole(self, solution: Solution) -> Solution:
+        return with_lower_terms(self.problem, self.pilot.model.design.margins, solution, self._solve)
+
+    def _solve(self, problem: Problem, lam: float, start: Solution) -> Solution:
+        lambdas, seed = np.array([lam]), self.options.seed
+        return next(self.solver.solutions(problem, self.penalty, lambdas, start, self.near, seed, TOLERANCE))
+
     def _swap_the_best(self, models: _Models, scorer: InformationScorer | GCVScorer) -> None:
         """Swaps follow EBIC whatever the criterion, so that a lambda gives the same model tuned or fixed."""
         judge = self._judge(EBIC())
         done: set[bytes | float] = set()
         while todo := [key for key in sorted(models, key=lambda key: models[key][1])[:2] if key not in done]:
             done.add(todo[0])
-            model = improve_by_swaps(self.problem, models[todo[0]][0], self.parents, judge)
+            model = improve_by_swaps(self.problem, models[todo[0]][0], self.hierarchy, judge)
             if model is not models[todo[0]][0]:
                 models[todo[0]] = model, scorer.score(model)
 
@@ -144,7 +157,7 @@ class Search:
         """If pruning the path's largest model clearly beats its best one, the result takes the best one's place."""
         key = min(models, key=lambda key: models[key][1])
         (best, score), (last, _) = models[key], models[next(reversed(models))]
-        before, rival = judge.score(best), prune(self.problem, last, self.parents, judge)
+        before, rival = judge.score(best), prune(self.problem, last, self.hierarchy, judge)
         gain = before - judge.score(rival)
         if gain > _CLEARLY_BETTER:
             models[key] = rival, score - gain
@@ -196,6 +209,16 @@ def best_step(steps: list[Step], middle_of_ties: bool = False) -> int:
 def selected(pilot: Pilot) -> Pilot:
     """The pilot at the SCAD path's best model by EBIC, refitted without penalty."""
     given = pilot.model.options
-    steps = Search(pilot, Options(given.family, given.method, SCAD(), refit=True)).walk(None)
-    theta = steps[best_step(steps)].theta
+    options = Options(given.family, given.method, SCAD(), refit=True, criterion=EBIC())
+    steps = Search(pilot, options).walk(None)
+    if not (given.family.linear or given.family.known_variance):
+        # An omitted effect inflates the dispersion, and by that dispersion it looks like noise.
+        thetas = [step.theta for step in steps if np.isfinite(step.score)] or [pilot.near]
+        richer = _moved(pilot, min(thetas, key=lambda theta: profiled_score(pilot, theta)))
+        if richer.dispersion < _EXPLAINED * pilot.dispersion:
+            steps = Search(richer, options).walk(None)
+    return _moved(pilot, steps[best_step(steps)].theta)
+
+
+def _moved(pilot: Pilot, theta: Floats) -> Pilot:
     return replace(pilot, theta=theta * pilot.scale, support=pilot.model.design.groups.support(theta))

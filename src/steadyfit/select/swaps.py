@@ -4,38 +4,49 @@ Among correlated columns a path keeps whichever came first, though a neighbour m
 other terms are in. It may also reach real effects only after it has taken in noise.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
+from steadyfit.design.hierarchy import Hierarchy
 from steadyfit.select.scoring import InformationScorer
 from steadyfit.solve.path import solve_unpenalized
 from steadyfit.solve.problem import Problem, Solution
-from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.support.arrays import Flags, Floats
 
 _MOST_SWAPS = 10
 _MOST_LEAVERS = 12
 _MOST_COLUMNS = 400
 
 
-def refit_on(problem: Problem, support: Flags, parents: Ints, near: Floats) -> Solution:
-    """A varying part brings its constant part along: a curve's average is not forced to zero."""
-    whole = support.copy()
-    whole[parents[support]] = True
-    return solve_unpenalized(problem, whole, near)
+def refit_on(problem: Problem, support: Flags, hierarchy: Hierarchy, near: Floats) -> Solution:
+    return solve_unpenalized(problem, hierarchy.closed(support), near)
 
 
-def improve_by_swaps(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Solution:
+def with_lower_terms(
+    problem: Problem, margins: Hierarchy, model: Solution, solve: Callable[[Problem, float, Solution], Solution]
+) -> Solution:
+    """A penalized model, solved again with no penalty on any lower term that it lacked."""
+    freed, groups = np.zeros(len(problem.groups.factors), dtype=bool), problem.groups
+    while (missing := margins.brought(support := groups.support(model.theta)) & ~support & ~freed).any():
+        freed |= missing
+        model = solve(problem.with_factors(groups.factors * ~freed), model.lam, model._replace(lam=np.inf))
+    return model
+
+
+def improve_by_swaps(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: InformationScorer) -> Solution:
     for _ in range(_MOST_SWAPS):
-        support = _best_swap(problem, model, parents, judge)
+        support = _best_swap(problem, model, hierarchy, judge)
         if support is None:
             break
-        before, rival = judge.score(model), refit_on(problem, support, parents, model.theta)
+        before, rival = judge.score(model), refit_on(problem, support, hierarchy, model.theta)
         if not judge.score(rival) < before - 1e-6:
             break
         model = rival
     return model
 
 
-def prune(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Solution:
+def prune(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: InformationScorer) -> Solution:
     """Drop groups, the least useful first, while the quadratic approximation says one is not worth its charge."""
     groups, equation = problem.groups, problem.equation
     support = groups.support(model.theta)
@@ -46,30 +57,28 @@ def prune(problem: Problem, model: Solution, parents: Ints, judge: InformationSc
     inverse = np.linalg.pinv(equation.n * equation.jacobian(model.state, part.matrix, slopes))
     theta, unit, blocks = model.theta[groups.spread(support)], judge.dispersion(model), part.groups
     owner = blocks.spread(np.arange(len(members)))
-    same_group, is_child = owner[:, None] == owner, parents != np.arange(len(parents))
+    same_group = owner[:, None] == owner
     while True:
-        needed = ~support | (groups.factors == 0)
-        needed[parents[support & is_child]] = True
+        needed = ~support | (groups.factors == 0) | hierarchy.brought(support)
         padded = inverse * same_group + np.diag(blocks.spread(~support[members]) + 1e-12 * inverse.diagonal() + 1e-300)
         solved = theta / padded.diagonal() if blocks.all_single else np.linalg.solve(padded, theta)
         worth = np.where(
             needed[members], np.inf, blocks.total(theta * solved) / unit / np.maximum(judge.charges[members], 1e-12)
         )
         if not worth.min() < 1:
-            return refit_on(problem, support, parents, model.theta)
+            return refit_on(problem, support, hierarchy, model.theta)
         gone = owner == worth.argmin()
         support[members[worth.argmin()]] = False
         theta = theta - inverse[:, gone] @ solved[gone]
         inverse = inverse - inverse[:, gone] @ np.linalg.solve(padded[np.ix_(gone, gone)], inverse[gone])
 
 
-def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: InformationScorer) -> Flags | None:
+def _best_swap(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: InformationScorer) -> Flags | None:
     """The exchange that the quadratic approximation at `model` favours, if it promises a gain."""
     groups, equation, state = problem.groups, problem.equation, model.state
     support = groups.support(model.theta)
     inside = np.flatnonzero(groups.spread(support))
-    is_child = parents != np.arange(len(parents))
-    leavers = np.setdiff1d(np.flatnonzero(support & (groups.factors > 0)), parents[support & is_child])
+    leavers = np.flatnonzero(support & (groups.factors > 0) & ~hierarchy.brought(support))
     if support.all() or not len(leavers) or len(inside) > min(_MOST_COLUMNS, equation.n / 2):
         return None
     white = equation.precision.whiten(problem.matrix if state.gain is None else problem.matrix * state.gain[:, None])
@@ -101,9 +110,8 @@ def _best_swap(problem: Problem, model: Solution, parents: Ints, judge: Informat
                 else np.linalg.solve(gram, pulls[columns, None])[..., 0]
             )
             gains[members] = np.vecdot(pulls[columns], solved) / unit
-        changes = np.where(
-            support, np.inf, judge.charges - gains + is_child * np.minimum(judge.charges - gains, 0)[parents]
-        )
+        changes = np.where(support, np.inf, judge.charges - gains)
+        np.add.at(changes, hierarchy.upper, np.minimum(judge.charges - gains, 0)[hierarchy.lower])
         change = changes.min() + theta[part] @ stiffness @ theta[part] / unit - judge.charges[leaver]
         if change < best_change:
             best, best_change = support.copy(), change

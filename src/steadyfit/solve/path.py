@@ -65,7 +65,12 @@ def solve_path(
     small = n_rows * width < SMALL_MATRIX and width <= min(n_rows, 30 if quantile else 60)
     if small or n_rows == width + 1:
         members[:] = True
-    working = WorkingSet(problem, np.flatnonzero(members))
+    order = np.flatnonzero(members)
+    if penalty.concave:
+        # Which of two rival columns wins depends on which is visited first, so the data set the order.
+        pulls = groups.norms(problem.gradient(start.state))
+        order = order[np.argsort(np.where(groups.factors > 0, -pulls, -np.inf)[order], kind="stable")]
+    working = WorkingSet(problem, order)
     solver = _inner_solver(working, penalty, start.theta[working.columns])
     target, reached = 0.5 * tolerance, start.lam
 
@@ -161,17 +166,23 @@ def null_solution(
     return null._replace(lam=max(float(largest), 1e-12))
 
 
+def _runs_away(problem: Problem, fit: Solution) -> bool:
+    """Under separation a coefficient grows for as long as the tolerance is tightened."""
+    if fit.state.gain is None or fit.state.gain.min() > 1e-2:
+        return False
+    return bool(np.abs(solve_unpenalized(problem, tolerance=10 * TOLERANCE).theta - fit.theta).max() > 0.05)
+
+
 def adapted(problem: Problem, penalty: Penalty, near: Floats | None = None) -> Problem:
     """The problem with the adaptive lasso's factors; unchanged for any other penalty."""
     if not isinstance(penalty, AdaptiveLasso):
         return problem
-    if problem.wide:
+    pilot = None if problem.wide else solve_unpenalized(problem, None, near, 1e-3 * TOLERANCE)
+    if pilot is None or _runs_away(problem, pilot):
         null = null_solution(problem, _LASSO, near)
         noise = np.sqrt(np.mean(null.state.score**2) / problem.equation.n)
         lam = min(0.05 * null.lam, noise)
         (pilot,) = solve_path(problem, _LASSO, np.array([lam]), null, anchor=near)
-    else:
-        pilot = solve_unpenalized(problem, None, near, 1e-3 * TOLERANCE)
     sizes = problem.groups.norms(pilot.theta)
     # A zero in the pilot gets a factor so large that the group stays out.
     sizes = np.maximum(sizes, 1e-12 * max(sizes.max(), 1e-12))

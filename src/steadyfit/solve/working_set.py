@@ -19,7 +19,7 @@ class WorkingSet:
         self.problem = problem
         n_rows, width = problem.matrix.shape
         self.outside = np.ones(len(problem.groups.factors), dtype=bool)
-        self.complete = len(members) == len(self.outside)
+        self.complete = np.array_equal(members, np.arange(len(self.outside)))
         if self.complete:
             self.matrix, self.groups, self.columns = problem.matrix, problem.groups, np.arange(width)
             return

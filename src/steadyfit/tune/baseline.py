@@ -7,12 +7,15 @@ import numpy as np
 from steadyfit.model.model import Model
 from steadyfit.parts.criteria import EBIC
 from steadyfit.select.search import Search
+from steadyfit.select.shrinkage import Shrinkage
 from steadyfit.solve.path import solve_path, solve_unpenalized
 from steadyfit.solve.problem import Groups, Solution
 from steadyfit.support.arrays import Flags, Floats
 
 
-def flat_baseline(search: Search, theta: Floats, lam: float) -> tuple[Floats, float] | None:
+def flat_baseline(
+    search: Search, theta: Floats, lam: float, shrinkage: Shrinkage | None
+) -> tuple[Floats, float] | None:
     """The fit whose intercept is constant in the data's own units, and its certificate, if the data allow it."""
     pilot, model = search.pilot, search.pilot.model
     design, options, groups = model.design, model.options, model.design.groups
@@ -39,14 +42,16 @@ def flat_baseline(search: Search, theta: Floats, lam: float) -> tuple[Floats, fl
         return None
 
     rest = support & ~baseline
-    scale = search.column_scale[others]
-    part = Groups.of_sizes(groups.sizes[rest], search.problem.groups.factors[rest])
+    solved = shrinkage or search
+    scale, factors = solved.column_scale[others], solved.problem.groups.factors * ~design.margins.brought(support)
+    part = Groups.of_sizes(groups.sizes[rest], factors[rest])
     problem = replace(pilot.problem, matrix=np.asfortranarray(design.matrix @ (directions / scale)), groups=part)
     near = theta[others] * scale
-    if options.refit:
+    if options.refit and shrinkage is None:
         solution = solve_unpenalized(problem, None, near)
     else:
-        (solution,) = solve_path(problem, options.penalty, np.array([lam]), Solution(np.inf, near, 0.0, state))
+        penalty = options.penalty if shrinkage is None else shrinkage.penalty(lam)
+        (solution,) = solve_path(problem, penalty, np.array([lam]), Solution(np.inf, near, 0.0, state))
     return directions @ (solution.theta / scale), solution.kkt
 
 

@@ -9,11 +9,13 @@ import numpy as np
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.bases import Spline
-from steadyfit.parts.criteria import HeldOut
+from steadyfit.parts.criteria import AIC, Auto, HeldOut
+from steadyfit.select.regime import omits_effects, strict_refit
 from steadyfit.select.search import Search, Step, best_step
+from steadyfit.select.shrinkage import shrunken_path
 from steadyfit.support.arrays import Floats
 from steadyfit.tune.baseline import flat_baseline
-from steadyfit.tune.holdout import holdout_scores
+from steadyfit.tune.holdout import held_out_steps
 from steadyfit.tune.spline_size import choose_spline
 
 
@@ -50,6 +52,8 @@ class Estimate:
     theta: Floats
     flat_baseline: bool
     convergence: Convergence
+    lenient: bool = False  # "auto" found that the strict model omits real effects,
+    shrunk: bool = False  # and `steps` are the path of its own elastic net, not of the options' penalty.
 
     @property
     def model(self) -> Model:
@@ -60,10 +64,23 @@ class Estimate:
         return self.steps[self.chosen].lam
 
     @property
+    def refitted(self) -> bool:
+        """Whether the selected terms were estimated again without penalty."""
+        return self.model.options.refit and not self.shrunk
+
+    @property
+    def selection_note(self) -> str:
+        """For the summary: how the selected terms were estimated."""
+        if self.shrunk:
+            return "it left out real effects, so terms are kept and shrunk by a learned elastic net"
+        note = "selected terms refitted without penalty" if self.refitted else "no refit"
+        return f"lenient (AIC), since EBIC left out real effects; {note}" if self.lenient else note
+
+    @property
     def unbounded(self) -> bool:
         """Whether nothing holds back a coefficient that the data push to infinity."""
         options = self.model.options
-        return options.penalty is None or options.penalty.concave or options.refit or self.lam == 0
+        return not self.shrunk and (options.penalty is None or options.penalty.concave or options.refit or not self.lam)
 
     @property
     def coef(self) -> Floats:
@@ -106,13 +123,25 @@ def estimate(model: Model) -> Estimate:
     search = Search(pilot)
     steps, fold_failures = search.walk(options.lambdas, swap=not held_out), 0
     if held_out:
-        scores, fold_failures = holdout_scores(pilot, steps, held_out)
-        steps = [step._replace(score=score) for step, score in zip(steps, scores, strict=True)]
+        steps, fold_failures = held_out_steps(pilot, steps, held_out)
     chosen = best_step(steps, middle_of_ties=bool(held_out) and options.lambdas is None)
+    if held_out and (allowance := held_out.allowance(steps[chosen].error)) > 0:
+        chosen = next(place for place, step in enumerate(steps) if step.score <= steps[chosen].score + allowance)
     if held_out and options.refit:
-        steps[chosen] = search.walk(np.array([steps[chosen].lam]), swap=True)[0]._replace(score=scores[chosen])
+        (swapped,) = search.walk(np.array([steps[chosen].lam]), swap=True)
+        steps[chosen] = swapped._replace(score=steps[chosen].score, error=steps[chosen].error)
+    lenient, shrinkage = False, None
+    if options.tuned and isinstance(options.criterion, Auto):
+        strict = strict_refit(search, steps[chosen].theta)
+        if lenient := omits_effects(search, strict):
+            if search.penalty.concave and options.lambdas is None and options.solver.follows_path:
+                shrinkage, steps = shrunken_path(search, strict)
+            else:
+                # A convex penalty already shrinks, and a given grid or solver must stay in use.
+                steps = Search(pilot, replace(options, criterion=AIC())).walk(options.lambdas, swap=True)
+            chosen = best_step(steps)
     step, tolerance = steps[chosen], options.tolerance
-    flat = flat_baseline(search, step.theta, step.lam)
+    flat = flat_baseline(search, step.theta, step.lam, shrinkage)
     theta, kkt = (step.theta, step.kkt) if flat is None else (flat[0], max(flat[1], step.kkt))
     convergence = Convergence(kkt, tolerance, pilot.settled, sum(step.kkt > tolerance for step in steps), fold_failures)
-    return Estimate(pilot, steps, chosen, theta, flat is not None, convergence)
+    return Estimate(pilot, steps, chosen, theta, flat is not None, convergence, lenient, shrinkage is not None)

@@ -1,45 +1,74 @@
 """Score lambdas on rows that the fit has not seen. Each fold relearns its scales, knots, weights and correlation."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from steadyfit.data.sample import Sample
 from steadyfit.errors import InputError
-from steadyfit.model.model import build_model
+from steadyfit.model.model import Model, build_model
 from steadyfit.model.options import Options
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.criteria import HeldOut
 from steadyfit.select.search import Search, Step
 from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.memory import require_memory
 from steadyfit.support.parallel import run_tasks
 
+Fold = tuple[Ints, Floats]  # The held-out rows, and the share of each: a row with a frequency weight can be split.
 
-def holdout_scores(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple[Floats, int]:
-    """The score of each step's lambda, and how many of the folds' solutions did not converge."""
+
+def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple[list[Step], int]:
+    """The steps with their scores and those scores' errors, and how many of the folds' solutions did not converge."""
     model = pilot.model
     sample, options = model.sample, model.options
-    units = np.random.default_rng(options.seed).permutation(model.units_by_content())
-    folds = criterion.split(units)
-    if not 0 < min(map(len, folds)) <= max(map(len, folds)) <= len(units) - 2:
-        kind = "rows" if sample.subject is None else "subjects"
-        raise InputError(f'{len(units)} {kind} are too few for {criterion}. Use criterion="ebic".')
-    tests = [model.clusters.rows_of(np.sort(fold)) for fold in folds]
+    folds = _folds(model, criterion)
     # A prescribed grid is too coarse to share: the fold takes the same fractions of its own largest lambda.
     lambdas = np.array([step.lam for step in steps]) if criterion.grid is None else options.lambdas
     task = partial(_predict_fold, sample, options, lambdas)
-    results = run_tasks(task, tests, n_jobs=options.n_jobs, progress=options.progress, label="Folds")
-    rows, eta = np.concatenate(tests), np.vstack([eta for eta, _, _ in results])
-    weights = model.times_weights(np.ones(len(sample.y)))
-    errors = np.average((sample.y[rows, None] - options.family.link.inverse(eta)) ** 2, axis=0, weights=weights[rows])
-    weights = weights * options.method.holdout_weights(pilot)
-    losses = np.average(_losses(pilot, rows, eta), axis=0, weights=weights[rows])
-    return criterion.score(losses, errors, results[0][1]), sum(failed for _, _, failed in results)
+    results = run_tasks(task, folds, n_jobs=options.n_jobs, progress=options.progress, label="Folds")
+    rows, shares = map(np.concatenate, zip(*folds, strict=True))
+    eta, weights = np.vstack([eta for eta, _, _ in results]), model.times_weights(np.ones(len(sample.y)))
+    squares = (sample.y[rows, None] - options.family.link.inverse(eta)) ** 2
+    squares = np.average(squares, axis=0, weights=weights[rows] * shares)
+    weights = (weights * options.method.holdout_weights(pilot))[rows] * shares
+    losses, firsts = _losses(pilot, rows, eta), np.cumsum([0, *(len(test) for test, _ in folds[:-1])])
+    means = np.average(losses, axis=0, weights=weights)
+    errors = np.full(len(steps), np.nan)
+    if len(folds) > 1:
+        deviations = np.add.reduceat(weights[:, None] * (losses - means), firsts) / weights.sum()
+        errors = np.sqrt((deviations**2).sum(axis=0) * len(folds) / (len(folds) - 1))
+    scored = zip(steps, criterion.score(means, squares, results[0][1]), errors, strict=True)
+    steps = [step._replace(score=score, error=error) for step, score, error in scored]
+    return steps, sum(failed for _, _, failed in results)
 
 
-def _predict_fold(sample: Sample, options: Options, lambdas: Floats | None, test: Ints) -> tuple[Floats, Ints, int]:
-    pilot = options.method.pilot(build_model(sample.take(np.delete(np.arange(len(sample.y)), test)), options))
-    steps, held = Search(pilot).walk(lambdas), sample.take(test)
+def _folds(model: Model, criterion: HeldOut) -> list[Fold]:
+    sample, units = model.sample, model.units_by_content()
+    if repeated := sample.counts is not None and model.clusters.all_single:
+        require_memory(3 * model.counts.sum(), "Cross-validation of so many repeated rows", 'Use criterion="auto".')
+        units = np.repeat(units, np.ceil(model.counts[units]).astype(int))
+    folds = criterion.split(np.random.default_rng(model.options.seed).permutation(units))
+    if not 0 < min(map(len, folds)) <= max(map(len, folds)) <= len(units) - 2:
+        kind = "rows" if sample.subject is None else "subjects"
+        raise InputError(f'{len(units)} {kind} are too few for {criterion}. Use criterion="ebic".')
+    if repeated:
+        return [(rows, held / np.ceil(model.counts[rows])) for rows, held in map(np.unique_counts, folds)]
+    return [(rows, np.ones(len(rows))) for fold in folds for rows in [model.clusters.rows_of(np.sort(fold))]]
+
+
+def _training_rows(sample: Sample, test: Ints, shares: Floats) -> Sample:
+    left = np.ones(len(sample.y))
+    left[test] -= shares
+    if sample.counts is not None and sample.weights is not None:
+        sample = replace(sample, counts=sample.counts * left, weights=sample.weights * left)
+    return sample.take(np.flatnonzero(left))
+
+
+def _predict_fold(sample: Sample, options: Options, lambdas: Floats | None, fold: Fold) -> tuple[Floats, Ints, int]:
+    pilot = options.method.pilot(build_model(_training_rows(sample, *fold), options))
+    steps, held = Search(pilot).walk(lambdas), sample.take(fold[0])
     coef = pilot.to_coef(np.column_stack([step.theta for step in steps]))
     eta = pilot.model.design.layout.predictor(held.x, held.indices, coef)
     eta = eta if held.offset is None else eta + held.offset[:, None]

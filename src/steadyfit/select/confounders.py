@@ -1,0 +1,51 @@
+"""The groups that explain a kept term. Left out, their effects would be credited to it."""
+
+import numpy as np
+from scipy import special
+
+from steadyfit.model.pilot import Pilot
+from steadyfit.select.working import axes_of, without
+from steadyfit.solve.problem import Problem
+from steadyfit.support.arrays import Flags, Floats
+
+# The expected number of unrelated groups that each kept column brings, and the most that any one's chance may be.
+_FALSE_ALARMS = 0.3
+_MOST_CHANCE = 0.05
+
+
+def confounders(pilot: Pilot, working: Problem) -> Flags:
+    """By forward selection for each kept column. `working` is the equation as least squares."""
+    design, groups, clusters = pilot.model.design, working.groups, pilot.model.clusters
+    baseline = (design.group_term < 0) & (groups.factors == 0)
+    candidates, found = (groups.factors > 0) & ~design.group_varies, np.zeros(len(baseline), dtype=bool)
+    limits = special.chdtri(groups.sizes, min(_FALSE_ALARMS / max(candidates.sum(), 1), _MOST_CHANCE))
+    room = pilot.n_rows / 2 - groups.sizes @ (groups.factors == 0)
+    for column in np.flatnonzero(groups.spread((groups.factors == 0) & ~baseline)):
+        values = design.matrix[:, column]
+        by_subject = not clusters.all_single and np.allclose(
+            values, np.repeat(values[clusters.starts[:-1]], clusters.sizes)
+        )
+        count = clusters.count if by_subject else pilot.n_rows
+        found |= _forward(working, working.matrix[:, column], baseline, np.where(candidates, limits, np.inf), count)
+        if groups.sizes @ found > room:
+            break
+    return design.hierarchy.closed(found)
+
+
+def _forward(working: Problem, target: Floats, given: Flags, limits: Floats, count: float) -> Flags:
+    """`count` is the number of independent values in `target`."""
+    matrix, groups, inside = working.matrix, working.groups, given.copy()
+    lengths = np.vecdot(matrix.T, matrix.T)
+    left, axes, added = lengths.copy(), np.empty((len(matrix), 0)), given
+    while (size := groups.sizes @ inside) < count / 3:
+        new = axes_of(without(axes, matrix[:, groups.spread(added)]))
+        axes, target = np.hstack((axes, new)), without(new, target)
+        left -= ((new.T @ matrix) ** 2).sum(axis=0)
+        gains = groups.total((target @ matrix) ** 2 / np.maximum(left, 1e-9 * lengths + 1e-300))
+        shares = (gains / max(float(target @ target), 1e-300)).clip(max=1 - 1e-12)
+        merits = -(count - size - 1) * np.log1p(-shares) / np.where(inside, np.inf, limits)
+        if not merits.max() > 1:
+            break
+        added = np.arange(len(inside)) == merits.argmax()
+        inside |= added
+    return inside & ~given

@@ -1,0 +1,68 @@
+"""Whether the terms that a strict model omits look like noise."""
+
+import numpy as np
+from scipy import special
+
+from steadyfit.select.search import Search
+from steadyfit.select.spread import Noise, Spread
+from steadyfit.select.swaps import refit_on
+from steadyfit.select.working import axes_of, beyond, linearized, without
+from steadyfit.solve.problem import Problem, Solution
+from steadyfit.support.arrays import Flags, Floats
+
+# Twice a log likelihood ratio. Noise passes the first about once in 200 tries.
+_OMITTED_MATTER = 6.6
+_NO_GAP = 2.5
+_CHEAP_PRODUCTS = 2e8
+
+
+def strict_refit(search: Search, theta: Floats) -> Solution:
+    """A step's model without its penalty, in the search's units."""
+    near = theta * search.column_scale
+    return refit_on(search.problem, search.problem.groups.support(near), search.hierarchy, near)
+
+
+def noise_of(search: Search, strict: Solution, free: Flags) -> Noise:
+    """The excess is the omitted groups' own, averaged by the size of their scores."""
+    pilot, groups = search.pilot, search.problem.groups
+    squares = groups.total(search.problem.gradient(strict.state) ** 2) / search.information
+    squares = squares * ~groups.support(strict.theta) + 1e-200
+    dispersion = pilot.dispersion if pilot.equation.family.known_variance else None
+    freedom = max(pilot.n_rows - float(groups.sizes @ free), 1.0)
+    return Noise(freedom, dispersion, float(squares.sum() / (squares / pilot.excess).sum()))
+
+
+def omits_effects(search: Search, strict: Solution) -> bool:
+    pilot, problem, groups = search.pilot, search.problem, search.problem.groups
+    support, free = groups.support(strict.theta), groups.factors == 0
+    if not np.isfinite(strict.kkt) or support.all():
+        return False
+    if np.abs(strict.state.score).max() < (1e-3 if pilot.equation.family.known_variance else 0):
+        return True  # Every row is separated, which any number of other models would do as well.
+    if pilot.equation.linear and np.median(np.abs(strict.state.residual)) <= 1e-3 * pilot.model.floor / pilot.scale:
+        return False
+    working, given = linearized(problem, strict.theta), noise_of(search, strict, support)
+    if working.matrix.size * min(working.matrix.shape) > _CHEAP_PRODUCTS and _quiet(working, support, given):
+        return False
+    working = working if working is problem else working.reduced(strict.theta)
+    columns, y = beyond(working, support)
+    if Spread(columns * search.column_scale[groups.spread(~support)], y, given).evidence > _OMITTED_MATTER:
+        return True
+    if not (count := np.count_nonzero(support & ~free)):
+        return False
+    # One spread for all the terms, against one for the selected and the luck of having found just those.
+    (columns, y), noise, penalized = beyond(working, free), noise_of(search, strict, free), groups.spread(~free)
+    columns *= search.column_scale[penalized]
+    luck = -2 * (np.log(groups.n_penalized + 1) + special.betaln(count + 1, groups.n_penalized - count + 1))
+    sparse = Spread(columns[:, groups.spread(support)[penalized]], y, noise)
+    return bool(sparse.score + luck - Spread(columns, y, noise).score > _NO_GAP)
+
+
+def _quiet(working: Problem, support: Flags, noise: Noise) -> bool:
+    """Whether the omitted scores' sum of squares is within two of its least possible standard errors of noise."""
+    matrix, inside = working.matrix, working.groups.spread(support)
+    axes = axes_of(matrix[:, inside])
+    residual, explained = without(axes, working.equation.y), axes.T @ matrix
+    energy = (np.vecdot(matrix.T, matrix.T) - np.vecdot(explained.T, explained.T))[~inside].sum()
+    expected = energy * noise.excess * (noise.dispersion or residual @ residual / noise.freedom)
+    return bool(np.sum((residual @ matrix) ** 2) < expected * (1 + 2 * np.sqrt(2 / np.count_nonzero(~inside))))
