@@ -52,6 +52,14 @@ def _tests(f: Fitted) -> bool:
     return f.fit.tests()["p_zero"].dropna().between(0, 1).all()
 
 
+def _vcov(f: Fitted) -> bool:
+    return np.allclose(np.diag(f.fit.vcov()) ** 0.5, f.fit.table()["std_error"], rtol=1e-5, equal_nan=True)
+
+
+def _sensitivity(f: Fitted) -> bool:
+    return not f.fit.description.models_centre or f.fit.sensitivity()["p_value"].dropna().between(0, 1).all()
+
+
 def _save(f: Fitted) -> bool:
     f.fit.save(f.folder / "model.json")
     return np.array_equal(sf.load(f.folder / "model.json").predict(f.data), f.fit.predict(f.data))
@@ -103,9 +111,11 @@ USES: dict[str, Callable[[Fitted], Any]] = {
     "save": _save,
     "scale": lambda f: 0 < f.fit.scale < np.inf,
     "selected": lambda f: all(f.fit.structure[term] != "zero" for term in f.fit.selected),
+    "sensitivity": _sensitivity,
     "structure": lambda f: set(f.fit.structure.values()) <= {"zero", "constant", "varying"},
     "summary": _summary,
     "table": lambda f: _ordered(f.fit.table()) and _ordered(f.fit.table(covariance="sandwich")),
     "tests": _tests,
+    "vcov": _vcov,
     "warnings": lambda f: all(isinstance(message, str) for message in f.fit.warnings),
 }

@@ -26,8 +26,8 @@ OPTIONS = {
 }
 
 
-def curves_at(fit, at):
-    return {term: rows["estimate"].to_numpy() for term, rows in fit.curves(at).groupby("term")}
+def curves_at(fit, at, **options):
+    return {term: rows["estimate"].to_numpy() for term, rows in fit.curves(at, **options).groupby("term")}
 
 
 @pytest.mark.parametrize("kind", INDEXES)
@@ -37,13 +37,18 @@ def test_labels_curves_and_predictions_agree(kind, options):
     data = visits(subjects=80, wave=1.5, **options)
     data["u"] = recode(data["u"])
     fit = quiet_fit(FORMULA, data, index="u", **basis, **options)
-    curves = curves_at(fit, data["u"])
+    curves, reported = curves_at(fit, data["u"], selection="given"), curves_at(fit, data["u"])
+    whole, table = curves_at(fit, data["u"], averaged=False), fit.table()
     assert fit.converged
     assert fit.structure["a"] == "varying"
     for term, label in fit.structure.items():
         assert (np.ptp(curves[term]) > 0) == (label == "varying")
         assert curves[term].any() == (label != "zero")
         assert label == "varying" or curves[term][0] == fit.coef[term]
+        if label == "varying":
+            assert_allclose(reported[term], whole[term])
+        else:
+            assert_allclose([*reported[term], table.loc[term, "estimate"]], whole[term].mean(), atol=1e-9)
     total = curves["Intercept"] + sum(curves[term] * data[term] for term in "abc") + ("offset" in options) * data["o"]
     assert_allclose(fit.predict(data, scale="link"), total, atol=1e-9)
     assert_allclose(fit.predict(data), fit.diagnostics()["fitted"], atol=1e-9)

@@ -90,8 +90,8 @@ def test_weights_and_offsets_match_statsmodels(family):
     assert_allclose(fit.predict(data), peer.fittedvalues, rtol=1e-6)
 
 
-def test_dropped_columns_have_no_statistics():
-    table = sf.fit(FORMULA, visits()).table()
+def test_given_the_selection_dropped_columns_have_no_statistics():
+    table = sf.fit(FORMULA, visits()).table(selection="given")
     assert table.loc["c", "estimate"] == 0
     assert table.loc["c"].drop("estimate").isna().all()
     assert table.drop("c").notna().all(axis=None)

@@ -23,8 +23,8 @@ def test_every_term_is_labelled_within_a_terminal(any_fit):
     assert not re.search(r"\bnan\b|None", text)
     for term, label in any_fit.structure.items():
         if term.isalpha():
-            assert label in line_of(any_fit, term)
-    assert ("conditional on the selection" in any_fit.summary()) == (any_fit.description.penalty is not None)
+            assert label.replace("zero", "not selected") in line_of(any_fit, term)
+    assert ("whatever was selected" in any_fit.summary()) == (any_fit.description.penalty is not None)
     assert all(warning in any_fit.summary() for warning in any_fit.warnings)
 
 
@@ -33,9 +33,14 @@ def test_the_numbers_are_those_of_the_table(fitted):
     _, _, estimate, error, low, _, high, _ = line_of(fit, "z ").split()
     expected = fit.table().loc["z", ["estimate", "std_error", "ci_low", "ci_high"]]
     np.testing.assert_allclose([float(text) for text in (estimate, error, low, high)], expected, rtol=5e-3)
-    assert line_of(fit, "group").split() == ["group", "zero"]
+    assert line_of(fit, "group").split()[1:4] == ["not", "selected", number(fit.table()["estimate"].iloc[4])]
     assert "239 used, 1 dropped for missing values" in fit.summary()
-    assert f"{fit.diagnostics()['outlier'].sum()} rows flagged" in fit.summary()
+    rows = fit.diagnostics().dropna()
+    rejected, lost = (
+        (rows["outlier"] | (rows["leverage_weight"] < 0.5)).sum(),
+        rows.eval("1 - weight * leverage_weight"),
+    )
+    assert f"{rejected} rows rejected; {lost.mean():.1%} of the weight lost" in fit.summary()
 
 
 def test_a_curve_is_shown_by_its_values(fitted):
@@ -68,7 +73,7 @@ def test_what_was_fitted_is_said(fitted, name, text):
 def test_many_dropped_terms_take_one_line():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 301))).add_prefix("x")
     fit = sf.fit("x0 ~ .", table, loss="squared", penalty="lasso", lam=50)
-    assert "zero" in line_of(fit, "300 terms")
+    assert "not selected" in line_of(fit, "300 terms")
     assert len(str(fit.summary()).splitlines()) < 30
 
 

@@ -78,6 +78,8 @@ def _content(result: Fit) -> dict[str, Any]:
         "rho": result.rho,
         "labels": result.encoding.labels,
         "table": result.table().to_dict("index"),
+        "table_source": result._inference.source if result.description.penalty else "fit",
+        "sensitivity": result.sensitivity().to_dict("index") if result.description.models_centre else None,
         "description": asdict(result.description),
         "warnings": result.warnings,
     }

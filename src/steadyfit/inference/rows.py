@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from steadyfit.methods.robust import trust as rules
-from steadyfit.methods.robust.reweighting import local_scale
-from steadyfit.parts.scales import trimmed_scale
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
 from steadyfit.tune.estimate import Estimate
+
+# A row that keeps less than this share of its weight is rejected.
+REJECTED = 0.5
 
 
 def judge_rows(estimate: Estimate) -> dict[str, Floats]:
@@ -23,18 +23,19 @@ def judge_rows(estimate: Estimate) -> dict[str, Floats]:
         "residual": y - fitted,
         "weight": weight,
         "leverage_weight": np.ones(len(y)) if leverage is None else leverage,
-        "outlier": trust < rules.OUTLIER_TRUST,
+        "outlier": trust < REJECTED,
         "standardized_residual": state.residual,
         "distance": np.sqrt(model.distances.squared),
     }
 
 
-def even_spread(estimate: Estimate, rows: dict[str, Floats]) -> bool:
-    """False if the size of an additive error clearly depends on something known about its row."""
-    model = estimate.model
-    if not estimate.pilot.equation.linear:
-        return False
-    standardized = rows["residual"] / trimmed_scale(rows["residual"], 0, model.floor)
-    return bool(
-        local_scale(model, rows["fitted"], estimate.theta != 0, standardized, ~model.distances.far).max() < 1.25
-    )
+def rejected_rows(rows: dict[str, Floats]) -> Flags:
+    """For the residual or for the covariates. The classical fit flags outliers, but rejects none."""
+    outliers = rows["outlier"] & (rows["weight"] < 1)
+    return outliers | (rows["leverage_weight"] < REJECTED)
+
+
+def weight_lost(estimate: Estimate, rows: dict[str, Floats]) -> float:
+    """The share of all weight. Weighing whole subjects for precision's sake rejects nothing, and is not counted."""
+    kept = rows["weight"] / estimate.pilot.subject_weight * rows["leverage_weight"]
+    return float(np.average(1 - kept.clip(0, 1), weights=estimate.model.weights))

@@ -13,6 +13,10 @@ from steadyfit.support.arrays import Floats
 _MOST_TERMS = 40
 _HIGHEST_LEVERAGE = 0.9999
 _MOST_KEPT_VALUES = 1 << 22
+# With this few subjects behind a coefficient, the fit passes through them and their residuals hide its error.
+FEW_DF = 3.0
+# Hotelling's test needs this many more subjects than contrasts to have any power.
+_SPARE_DF = 4.0
 
 
 class _Piece(NamedTuple):
@@ -23,14 +27,15 @@ class _Piece(NamedTuple):
     right: Floats
     scores: Floats  # Coefficients x subjects.
     discount: Floats  # How much of the outer product of its score each subject's weight takes off the bread.
+    copies: Floats  # How many equal subjects each stands for.
 
 
 class Sandwich:
     """The bread leaves the penalty out: shrinkage must not narrow an interval.
 
     `columns` gives the model's columns for a run of rows, so that big data needs no copy of them.
-    `slope_share` scales the bread for row weights that were chosen from the residuals, and `elasticity` is
-    `Pilot.elasticity`.
+    `elasticity` is `Pilot.elasticity`. `copies` gives for each row how many equal subjects its own stands for, and
+    `n_rows` counts those too.
     """
 
     def __init__(
@@ -39,11 +44,11 @@ class Sandwich:
         state: State,
         columns: Callable[[slice], Floats],
         slopes: Floats,
-        slope_share: float,
         elasticity: Floats,
+        copies: Floats,
+        n_rows: float,
     ) -> None:
         precision, width = equation.precision, columns(slice(0, 1)).shape[1]
-        n_rows = precision.clusters.n_rows
 
         def pieces() -> Iterator[_Piece]:
             for rows in precision.chunks(width):
@@ -51,29 +56,45 @@ class Sandwich:
                 factors = equation.jacobian_factors(state, matrix, slopes, rows)
                 scores = clusters.weighted_totals(matrix, state.score[rows]).T
                 misfit = np.maximum(clusters.total(state.score[rows] * state.residual[rows]), 1e-300)
-                yield _Piece(clusters, *factors, scores, elasticity[rows][clusters.starts[:-1]] / misfit)
+                firsts = clusters.starts[:-1]
+                yield _Piece(clusters, *factors, scores, elasticity[rows][firsts] / misfit, copies[rows][firsts])
 
-        kept = list(pieces()) if n_rows * width <= _MOST_KEPT_VALUES else None
+        kept = list(pieces()) if len(copies) * width <= _MOST_KEPT_VALUES else None
         self._pieces = lambda: kept or pieces()
-        self._share, self._residual_share = slope_share, max(1 - width / n_rows, 0.0)
+        self._residual_share = max(1 - width / n_rows, 0.0)
         self.bread, lost, self.plain, self.corrected = np.zeros((4, width, width))
         for piece in self._pieces():
             self.bread += piece.left.T @ piece.right
             lost += (piece.scores * piece.discount) @ piece.scores.T if piece.discount.any() else 0.0
         self._inverse = np.linalg.inv(self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150))
-        # A subject that alone carries a direction must not empty the bread there.
-        lost = self._inverse @ lost
-        lost *= 0.7 / max(np.linalg.eigvals(lost).real.max(), 0.7) if lost.any() else 0.0
-        response = np.linalg.inv(np.eye(width) - lost) / slope_share
+        self._response = None
+        if lost.any():
+            # A subject that alone carries a direction must not empty the bread there.
+            lost = self._inverse @ lost
+            lost *= 0.7 / max(np.linalg.eigvals(lost).real.max(), 0.7)
+            self._response = np.linalg.inv(np.eye(width) - lost)
         distances = []
         for piece in self._pieces():
             moves = self._inverse @ piece.scores
             corrected, deletions = self._inflate(piece, moves)
+            moves, corrected = self._pooled(piece, moves), self._pooled(piece, corrected)
             self.plain += moves @ moves.T
             self.corrected += corrected @ corrected.T
-            distances.append(self._lengths(deletions))
-        self.plain, self.corrected = (response @ part @ response.T for part in (self.plain, self.corrected))
+            distances.append(self._lengths(deletions / piece.copies))
         self._deletion_lengths = np.concatenate(distances)
+
+    def _pooled(self, piece: _Piece, moves: Floats) -> Floats:
+        """Scaled so that a move's square is the sum of its copies' squares."""
+        return (moves if self._response is None else self._response @ moves) / np.sqrt(piece.copies)
+
+    def influence(self, contrasts: Floats) -> Floats:
+        """Contrasts x subjects: a root of the uncorrected covariance, whose columns pair up between fits."""
+        return np.hstack([contrasts @ self._pooled(piece, self._inverse @ piece.scores) for piece in self._pieces()])
+
+    @property
+    def model(self) -> Floats:
+        """The covariance if the model's variances and correlations are right, at a dispersion of one."""
+        return (self._inverse + self._inverse.T) / 2
 
     def _lengths(self, moves: Floats) -> Floats:
         return np.abs(np.einsum("ij,ij->j", self.bread @ moves, moves))
@@ -86,7 +107,8 @@ class Sandwich:
         """
         clusters, left, right, *_ = piece
         if clusters.all_single:
-            leverage = np.einsum("ij,ij->j", self._inverse @ left.T, right.T).clip(0, _HIGHEST_LEVERAGE)
+            leverage = np.einsum("ij,ij->j", self._inverse @ left.T, right.T) / piece.copies
+            leverage = leverage.clip(0, _HIGHEST_LEVERAGE)
             return moves / np.sqrt(1 - leverage), moves / (1 - leverage)
         halves, wholes, term, coefficient = moves.copy(), moves.copy(), moves, 1.0
         first = least = self._lengths(moves).sum()
@@ -107,55 +129,71 @@ class Sandwich:
     def cooks_distances(self, dispersion: float) -> Floats:
         return self._deletion_lengths / (len(self.bread) * dispersion)
 
-    def _sides(self, contrasts: Floats) -> Iterator[tuple[Clusters, Floats, Floats]]:
+    def _sides(self, contrasts: Floats) -> Iterator[tuple[_Piece, Floats, Floats]]:
         """Contrasts x rows, twice: their product, summed by subject, is its share of the model's variance."""
         before, after = contrasts @ self._inverse, contrasts @ self._inverse.T
-        for clusters, left, right, *_ in self._pieces():
-            yield clusters, before @ left.T, after @ right.T
+        for piece in self._pieces():
+            yield piece, before @ piece.left.T, after @ piece.right.T
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Satterthwaite's, for each row of `contrasts`: about how many subjects carry its variance."""
         sums, squares = np.zeros((2, len(contrasts)))
-        for clusters, left, right in self._sides(contrasts):
-            shares = clusters.weighted_totals((left * right).T, np.ones(clusters.n_rows)).T
+        for piece, left, right in self._sides(contrasts):
+            shares = piece.clusters.total((left * right).T).T
             sums += shares.sum(axis=1)
-            squares += np.vecdot(shares, shares)
-        return np.maximum(sums**2 / np.maximum(squares, 1e-300) * self._residual_share - 1, 1.0)
+            squares += np.vecdot(shares, shares / piece.copies)
+        return np.maximum(self._carriers(sums**2, squares), 1.0)
 
-    def model_variances(self, contrasts: Floats, dispersion: float) -> Floats:
-        return dispersion * np.abs(np.vecdot(contrasts @ self._inverse, contrasts)) / self._share**2
+    def _carriers(self, squared_sum: Floats, squares: Floats) -> Floats:
+        return squared_sum / np.maximum(squares, 1e-300) * self._residual_share - 1
 
-    def wald(self, hypotheses: list[Floats], theta: Floats, slope_shares: Floats) -> Floats:
-        """For each hypothesis `contrasts @ theta = 0`: F, its numerator degrees of freedom, and its p-value.
+    def wald(self, hypotheses: list[Floats], theta: Floats, dispersion: float) -> Floats:
+        """For each hypothesis `contrasts @ theta = 0`: F, the number of contrasts, and the p-value.
 
-        The covariance is itself estimated, so the reference is Hotelling's, with matched variance.
+        The covariance is itself estimated, so the reference is Hotelling's, with matched variance. With too few
+        subjects to invert it, only its trace is used, as in Box's approximation.
         """
-        hypotheses = [self._whitened(contrasts) for contrasts in hypotheses]
+        hypotheses = [self.whitened(contrasts) for contrasts in hypotheses]
         counts = np.array([len(contrasts) for contrasts in hypotheses])
-        noise, ends = np.zeros(len(counts)), np.cumsum(counts)
-        for clusters, left, right in self._sides(np.vstack(hypotheses)):
+        squares, ends = np.zeros((len(counts), 2)), np.cumsum(counts)
+        for piece, left, right in self._sides(np.vstack(hypotheses)):
             for number, part in enumerate(map(slice, ends - counts, ends)):
-                noise[number] += _squared_shares(clusters, left[part], right[part])
-        freedom = counts * (counts + 1) / np.maximum(noise, 1e-300) * self._residual_share - 1
-        residual_df = np.where((freedom >= counts) & (noise > 0), freedom - counts + 1, np.nan)
-        squares = [c @ theta @ np.linalg.lstsq(c @ self.corrected @ c.T, c @ theta)[0] for c in hypotheses]
-        statistics = np.array(squares) * slope_shares**2 / counts * residual_df / freedom
-        return np.column_stack((statistics, counts, special.fdtrc(counts, residual_df, statistics)))
+                squares[number] += _squared_shares(piece, left[part], right[part])
+        hotelling = self._carriers(counts * (counts + 1), squares.sum(axis=1))
+        box = np.maximum(self._carriers(counts**2, squares[:, 0]), 1.0)
+        results = np.full((len(counts), 3), np.nan)
+        for number, (contrasts, count) in enumerate(zip(hypotheses, counts, strict=True)):
+            values, covariance = contrasts @ theta, contrasts @ self.corrected @ contrasts.T
+            if not (np.isfinite(covariance).all() and covariance.any()):
+                continue
+            if hotelling[number] >= count + _SPARE_DF:
+                above, below = count, hotelling[number] - count + 1
+                statistic = values @ np.linalg.lstsq(covariance, values)[0] / count * below / hotelling[number]
+            else:
+                trace, below = np.trace(covariance), box[number]
+                above = trace**2 / (covariance**2).sum()
+                statistic = values @ values / max(trace, count * dispersion * (below < FEW_DF))
+            results[number] = statistic, count, special.fdtrc(above, below, statistic)
+        return results
 
-    def _whitened(self, contrasts: Floats) -> Floats:
+    def whitened(self, contrasts: Floats) -> Floats:
         """The same hypothesis, in rows that the model takes as independent. Zeros if it cannot be tested."""
         contrasts = np.linalg.qr(contrasts.T)[0].T
-        variances, axes = np.linalg.eigh(contrasts @ (self._inverse + self._inverse.T) @ contrasts.T / 2)
+        variances, axes = np.linalg.eigh(contrasts @ self.model @ contrasts.T)
         return (axes / np.sqrt(variances)).T @ contrasts if variances[0] > 0 else 0 * contrasts
 
 
-def _squared_shares(clusters: Clusters, left: Floats, right: Floats) -> float:
-    """The sum over subjects of trace(S)^2 + |S|^2, where S is `left @ right.T` on the subject's rows."""
+def _squared_shares(piece: _Piece, left: Floats, right: Floats) -> tuple[float, float]:
+    """The sums over subjects of trace(S)^2 and of |S|^2, where S is `left @ right.T` on the subject's rows."""
+    clusters = piece.clusters
     traces = clusters.total(np.einsum("ij,ij->j", left, right))
-    total = float(traces @ traces)
+    of_traces = float(traces @ (traces / piece.copies))
+    if len(left) == 1:
+        return of_traces, of_traces
+    total, left = 0.0, left / np.sqrt(clusters.spread(piece.copies))
     for rows in clusters.by_size():
         first, second = left.T[rows], right.T[rows]
         # Whichever is smaller: a matrix of rows by rows for each subject, or one of contrasts by contrasts.
         products = (first @ first.mT) * (second @ second.mT) if rows.shape[1] < len(left) else (first.mT @ second) ** 2
         total += float(products.sum())
-    return total
+    return of_traces, total

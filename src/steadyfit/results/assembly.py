@@ -3,8 +3,10 @@
 import numpy as np
 
 from steadyfit.data import Prepared
-from steadyfit.inference.rows import even_spread, judge_rows
-from steadyfit.inference.selected import assess
+from steadyfit.inference.given import assess
+from steadyfit.inference.rows import judge_rows, rejected_rows, weight_lost
+from steadyfit.inference.sensitivity import compare
+from steadyfit.results.comparison import disagreement
 from steadyfit.results.concerns import concerns
 from steadyfit.results.fit import Fit
 from steadyfit.results.record import Description, Record
@@ -20,6 +22,12 @@ def assemble(prepared: Prepared, estimate: Estimate) -> Fit:
     rows, separated = judge_rows(estimate), separated_slots(estimate)
     uncertainty, cooks_distance = assess(estimate)
     runaway = estimate.unbounded and len(separated) > 0
+    warnings = list(concerns(prepared, estimate, names, rows, separated))
+    rejected, sensitivity = rejected_rows(rows), None
+    if model.options.method.refits and rejected.any() and not runaway:
+        sensitivity = compare(estimate, rows)
+        if len(sensitivity.material):
+            warnings.append(disagreement(sample, names, sensitivity, rejected, rows["residual"]))
 
     thetas = np.column_stack([step.theta for step in estimate.steps])
     path_coef, squares = pilot.to_coef(thetas), np.zeros((len(sample.terms) + 1, len(estimate.steps)))
@@ -39,7 +47,7 @@ def assemble(prepared: Prepared, estimate: Estimate) -> Fit:
         rho=None if sample.subject is None else pilot.correlation.rho,
         converged=bool(estimate.convergence.converged and not runaway),
         kkt=float(estimate.convergence.kkt),
-        warnings=tuple(concerns(prepared, estimate, names, rows, separated)),
+        warnings=tuple(warnings),
         path_lambdas=np.array([step.lam for step in estimate.steps]),
         path_slots=path_slots,
         path_coef=path_coef[path_slots].T,
@@ -50,7 +58,7 @@ def assemble(prepared: Prepared, estimate: Estimate) -> Fit:
         path_kkt=np.array([step.kkt for step in estimate.steps]),
         path_chosen=estimate.chosen,
     )
-    return Fit(record, estimate.without_matrix(), prepared, rows, cooks_distance)
+    return Fit(record, estimate.without_matrix(), prepared, rows, cooks_distance, sensitivity)
 
 
 def _reported_scale(estimate: Estimate, rows: dict[str, Floats]) -> float:
@@ -87,8 +95,9 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
         n_subjects=model.clusters.count if clustered else None,
         n_missing=int(prepared.n_missing),
         n_zero_weight=int(prepared.n_zero_weight),
-        n_outliers=int(rows["outlier"].sum()),
-        n_downweighted=int((rows["weight"] < 1).sum()),
-        n_leverage=int((rows["leverage_weight"] < 1).sum()),
-        even_spread=even_spread(estimate, rows),
+        n_outliers=round(float(model.counts @ rows["outlier"])),
+        n_downweighted=round(float(model.counts @ (rows["weight"] < 1))),
+        n_leverage=round(float(model.counts @ (rows["leverage_weight"] < 1))),
+        n_rejected=round(float(model.counts @ rejected_rows(rows))),
+        weight_lost=weight_lost(estimate, rows),
     )

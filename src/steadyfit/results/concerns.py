@@ -46,15 +46,16 @@ def concerns(
 def _about_scale(estimate: Estimate, rows: dict[str, Floats]) -> Iterator[str]:
     model = estimate.model
     y, floor, method = model.sample.y, model.floor, model.options.method
+    bounded = method.loss.smooth and not method.loss.quadratic
     if estimate.pilot.equation.linear:
         if estimate.pilot.scale <= 2 * floor:
             yield (
                 "The error scale is zero: the model fits all or most rows perfectly. "
                 "Standard errors and tests mean nothing."
             )
-        elif np.mean(y == median(y)) > 0.5:
+        elif bounded and np.mean(y == median(y)) > 0.5:
             yield "Over half of the responses are identical, so the error scale is poorly defined."
-        elif method.resists_outliers and method.loss.smooth and _skewed(estimate, rows):
+        elif bounded and _skewed(estimate, rows):
             yield (
                 "The errors are strongly skewed, so this fit describes the bulk of the data and not its mean: "
                 f"the residuals average {rows['residual'].mean():.3g}. Transform the response, for example by its "

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.results.record import Record
+from steadyfit.support.arrays import Flags
 
 
 class Effect(NamedTuple):
@@ -28,6 +29,18 @@ def effects_of(record: Record) -> list[Effect]:
                 label = "constant" if record.coef[covariate] else "zero"
             effects.append(Effect(record.names[covariate], term.name, label, covariate))
     return effects
+
+
+def shown_label(record: Record, label: str) -> str:
+    """Being left out by a penalty does not make an effect zero."""
+    return "not selected" if label == "zero" and record.description.penalty is not None else label
+
+
+def averaged_covariates(record: Record) -> Flags:
+    """Those that are not labelled varying, and so are reported as their average effect."""
+    averaged = np.ones(record.layout.n_covariates, dtype=bool)
+    averaged[[effect.covariate for effect in effects_of(record) if effect.label == "varying"]] = False
+    return averaged
 
 
 def curve_of(curves: pd.DataFrame, record: Record, effect: Effect) -> pd.DataFrame:

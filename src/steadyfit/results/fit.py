@@ -1,7 +1,7 @@
 """The result of `fit`."""
 
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -10,11 +10,15 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.data import Encoding, Prepared
-from steadyfit.errors import FitWarning, InputError
-from steadyfit.inference.selected import term_tests
+from steadyfit.errors import FitWarning, InputError, choose
+from steadyfit.inference.sensitivity import Sensitivity, compare
+from steadyfit.inference.spread import Spread, learn_spread
+from steadyfit.inference.unselected import Inference, infer
 from steadyfit.results import tables
 from steadyfit.results.bootstrap import Bootstrap, run_bootstrap
-from steadyfit.results.record import Description, FitPath, Record
+from steadyfit.results.comparison import sensitivity_table
+from steadyfit.results.effects import averaged_covariates
+from steadyfit.results.record import Description, FitPath, Record, Supplement
 from steadyfit.support.arrays import Floats
 from steadyfit.tune.estimate import Estimate
 
@@ -23,7 +27,8 @@ if TYPE_CHECKING:
 
     from steadyfit.results.summary import Summary
 
-_TEST_COLUMNS = ["f_zero", "df_zero", "p_zero", "f_constant", "df_constant", "p_constant"]
+# With more terms than this, a summary or a plot works out only the selected ones.
+_MOST_TERMS_AT_A_GLANCE = 500
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +41,9 @@ class Fit:
     _prepared: Prepared | None = None
     _rows: dict[str, Floats] = field(default_factory=dict)
     _cooks_distance: Floats | None = None
-    _saved_tests: Floats | None = None
+    _compared: Sensitivity | None = None  # Already known if rows were rejected.
+    _saved: Supplement | None = None
+    _brief: bool = False
 
     @property
     def coef(self) -> pd.Series:
@@ -123,27 +130,58 @@ class Fit:
         scores = (record.path_criterion.copy(), record.path_objective.copy(), record.path_kkt.copy())
         return FitPath(record.path_lambdas.copy(), coef, sizes, *scores, record.path_chosen)
 
-    def table(self, covariance: str = "corrected", level: float = 0.95) -> pd.DataFrame:
-        """Estimates with sandwich errors, conditional on the selection. Dropped columns have no statistics.
+    def table(
+        self, covariance: str = "corrected", level: float = 0.95, *, selection: str = "any", exponentiate: bool = False
+    ) -> pd.DataFrame:
+        """An estimate and an interval for every column, which hold whatever was selected.
 
-        The default has a small-sample correction and a t reference. `covariance="sandwich"` is Liang and
-        Zeger's uncorrected form with a normal reference, as in geepack.
+        They come from the model with every term, or by double selection where the rows are too few for it. A term
+        that is not labelled varying has its average effect. From 20 terms on, `q_value` is the false discovery rate.
+
+        Args:
+            covariance: "corrected" is the sandwich with a small-sample correction and a t reference. "sandwich" is
+                Liang and Zeger's uncorrected form with a normal reference, as in geepack. "model" is that of R's
+                `lm` and `glm`.
+            selection: "given" describes `coef`, as if its terms had been chosen beforehand.
+            exponentiate: Gives ratios: of odds under the logit link, of means, rates or risks under the log link,
+                and of hazards under cloglog.
         """
-        return tables.coefficient_table(self._record, covariance, level)
+        return tables.coefficient_table(self._record, self._under(selection), covariance, level, exponentiate)
 
-    def curves(self, at: Any = None, level: float = 0.95) -> pd.DataFrame:
-        """Each coefficient along the index, with pointwise (`ci_`) and simultaneous (`band_`) limits."""
-        return tables.curve_table(self._record, at, level)
+    def vcov(self, covariance: str = "corrected", *, selection: str = "any") -> pd.DataFrame:
+        """The covariance of `table()`'s estimates."""
+        return tables.covariance_table(self._record, self._under(selection), covariance)
+
+    def curves(
+        self, at: Any = None, level: float = 0.95, *, selection: str = "any", averaged: bool = True
+    ) -> pd.DataFrame:
+        """Each coefficient along the index, with pointwise (`ci_`) and simultaneous (`band_`) limits.
+
+        They come from the same fits as `table()`. A term that is not labelled varying is flat at its average effect,
+        unless `averaged` is False.
+        """
+        tables.index_grid(self._record)
+        return tables.curve_table(self._record, self._under(selection), at, level, averaged)
 
     def tests(self) -> pd.DataFrame:
-        """By term, F tests of "it is zero" and "it is constant", from a fit without selection."""
-        values = self._saved_tests
-        if self._estimate is not None:
-            values, converged = self._tests
-            if not converged:
-                warnings.warn("The fit behind the tests did not converge.", FitWarning, stacklevel=2)
-        index = pd.Index(list(self._record.structure), name="term")
-        return pd.DataFrame(values, index=index, columns=_TEST_COLUMNS, copy=True)
+        """By term, F tests of "it is zero" and "it is constant", from the same fits as `table()`.
+
+        A term that cannot vary has no test of constancy. Any other missing test comes with a warning that says why.
+        """
+        self._warn(self._inference_problems(), depth=3)
+        return tables.test_table(self._record, self._inference)
+
+    def sensitivity(self) -> pd.DataFrame:
+        """By column, the estimates of the same terms with the row weights (`robust`) and without (`classical`).
+
+        `p_value` tests whether their `difference` is more than chance. A model of over 60 columns is compared on
+        the selected terms, and on up to ten that the lost weight may have kept out.
+        """
+        if not self.description.models_centre:
+            raise InputError("sensitivity() does not apply to a quantile: the classical fit estimates the mean.")
+        if self._sensitivity is None:
+            raise InputError("A model saved in format 1 has no sensitivity(). Fit it again.")
+        return sensitivity_table(self._record.names, self._sensitivity)
 
     def predict(
         self,
@@ -157,7 +195,7 @@ class Fit:
         `interval="confidence"` or `"prediction"` gives a frame with limits. `scale="link"` gives the linear
         predictor. Outside the index's range, coefficients keep their values at the nearer end, with a warning.
         """
-        return tables.predictions(self._record, data, interval, level, scale)
+        return tables.predictions(self._record, self._spread_with_warning, data, interval, level, scale)
 
     def evaluate(self, data: Any) -> pd.Series:
         """MSE, RMSE and MAE of the predictions for `data`, over its `n` complete rows."""
@@ -213,13 +251,13 @@ class Fit:
         """What was fitted and found: print it, show it in a notebook, or export it."""
         from steadyfit.results.summary import summarize
 
-        return summarize(self)
+        return summarize(self._at_a_glance)
 
     def plot(self, kind: str | None = None, **options: Any) -> "Figure":
         """A matplotlib figure: by default the curves, or without an index the estimates."""
         from steadyfit.results.plots import plot
 
-        return plot(self, kind, **options)
+        return plot(self if options.get("terms") is not None else self._at_a_glance, kind, **options)
 
     def report(self, file: str | PathLike[str]) -> None:
         """Write one self-contained HTML file."""
@@ -231,11 +269,62 @@ class Fit:
         """Write the model as JSON, without its training rows. `load` reads it back."""
         from steadyfit.results.storage import write_model
 
-        write_model(self._record, self.tests().to_numpy(), file)
+        write_model(self._record, self._saved or Supplement(self._inference, self._spread, self._sensitivity), file)
 
     @cached_property
-    def _tests(self) -> tuple[Floats, bool]:
-        return term_tests(self._training("tests")[0].with_matrix())
+    def _inference(self) -> Inference:
+        if self._saved is not None:
+            return self._saved.inference
+        record, terms = self._record, None
+        if self._brief:
+            terms = np.flatnonzero(np.array(list(record.structure.values())[1:]) != "zero")
+        return infer(self._training("table")[0].with_matrix(), averaged_covariates(record), record.uncertainty, terms)
+
+    @cached_property
+    def _at_a_glance(self) -> "Fit":
+        return replace(self, _brief=True) if len(self._record.structure) > _MOST_TERMS_AT_A_GLANCE else self
+
+    def _under(self, selection: str) -> Inference:
+        if choose("selection", selection, {"any": False, "given": True}) or self.description.penalty is None:
+            return tables.given_selection(self._record)
+        if self._inference.source == "given":
+            self._warn([tables.ONLY_GIVEN])
+        elif not self._brief:
+            self._warn(self._inference_problems())
+        return self._inference
+
+    def _inference_problems(self) -> list[str]:
+        if self.description.penalty is not None and self._inference.source == "given":
+            return []
+        unsettled = None if self._inference.converged else "A fit behind the intervals and tests did not converge."
+        return list(filter(None, (unsettled, tables.untested(self._record, self._inference))))
+
+    @cached_property
+    def _spread(self) -> Spread | None:
+        if self._saved is not None:
+            return self._saved.spread
+        if not (self._record.family.linear and self.description.models_centre):
+            return None
+        estimate, _ = self._training("predict")
+        return learn_spread(estimate, self._rows, int(np.count_nonzero(estimate.theta)))
+
+    def _spread_with_warning(self) -> Spread | None:
+        if self._saved is not None and self._saved.uneven:
+            self._warn([tables.ONE_SCALE], depth=5)
+        return self._spread
+
+    @cached_property
+    def _sensitivity(self) -> Sensitivity | None:
+        if self._saved is not None:
+            return self._saved.sensitivity
+        if self._compared is not None or not self.description.models_centre:
+            return self._compared
+        return compare(self._training("sensitivity")[0].with_matrix(), self._rows)
+
+    @staticmethod
+    def _warn(messages: list[str], depth: int = 4) -> None:
+        for message in messages:
+            warnings.warn(message, FitWarning, stacklevel=depth)
 
     def _training(self, wanted: str) -> tuple[Estimate, Prepared]:
         if self._estimate is None or self._prepared is None:
@@ -250,5 +339,5 @@ def load(file: str | PathLike[str]) -> Fit:
     """Read a model that `Fit.save` wrote. Nothing in the file is run as code."""
     from steadyfit.results.storage import read_model
 
-    record, tests = read_model(file)
-    return Fit(record, _saved_tests=tests)
+    record, saved = read_model(file)
+    return Fit(record, _saved=saved)

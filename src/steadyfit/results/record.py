@@ -1,4 +1,4 @@
-"""The contents of a fit. A `Record` holds no training rows, and is all that a saved model keeps."""
+"""The contents of a fit. A `Record` and a `Supplement` hold no training rows, and are all that a saved model keeps."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,7 +7,10 @@ import pandas as pd
 
 from steadyfit.data import Encoding
 from steadyfit.design.layout import Layout
+from steadyfit.inference.sensitivity import Sensitivity
+from steadyfit.inference.spread import Spread
 from steadyfit.inference.uncertainty import Uncertainty
+from steadyfit.inference.unselected import Inference
 from steadyfit.parts.families import Family, as_family
 from steadyfit.support.arrays import Floats, Ints
 
@@ -38,7 +41,10 @@ class Description:
     n_outliers: int
     n_downweighted: int  # Rows with a weight below one, outliers included.
     n_leverage: int  # Rows with a leverage weight below one.
-    even_spread: bool  # Whether one error scale suits every row.
+    # These two are None for a model saved in format 1.
+    n_rejected: int | None  # Rows that lost most of their weight, for their residual or for their covariates.
+    weight_lost: float | None  # The share of all weight that rows lost.
+    selection_note: str = ""  # How the criterion chose, if it has more to say than its name.
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,7 +71,7 @@ class Record:
     names: tuple[str, ...]
     coef: Floats
     structure: dict[str, str]
-    uncertainty: Uncertainty
+    uncertainty: Uncertainty  # Given the selection.
     lam: float
     scale: float
     rho: Any  # None, a number, Toeplitz's vector of lags, or the unstructured matrix.
@@ -86,3 +92,13 @@ class Record:
     @property
     def family(self) -> Family:
         return as_family(self.description.family, self.description.link)
+
+
+@dataclass(frozen=True, eq=False)
+class Supplement:
+    """What a fit works out from its rows on demand. A model saved in format 1 has only tests."""
+
+    inference: Inference
+    spread: Spread | None  # None where there are no prediction intervals, too.
+    sensitivity: Sensitivity | None  # None for a quantile, too.
+    uneven: bool = False  # Without a spread: one error scale does not suit every row.

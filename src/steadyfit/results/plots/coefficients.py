@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from steadyfit.errors import InputError
-from steadyfit.results.effects import Effect, curve_of, effects_of
+from steadyfit.results.effects import Effect, curve_of, effects_of, shown_label
 from steadyfit.results.plots.canvas import Canvas, add_legend
 from steadyfit.support.display import number
 from steadyfit.support.plotting import BLUE, GREY, PALETTE, VERMILION, line_style, literal
@@ -53,7 +53,7 @@ def _strongest(fit: "Fit", effects: list[Effect], limit: int) -> list[Effect]:
 
 
 def _omission(shown: int, total: int) -> str:
-    return f"{shown} of {total} non-zero coefficients; choose others with terms=" if shown < total else ""
+    return f"{shown} of {total} coefficients; choose others with terms=" if shown < total else ""
 
 
 def draw_curves(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.95) -> None:
@@ -69,7 +69,7 @@ def draw_curves(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.
     size = (5.0, 3.6) if len(effects) == 1 else (3.4, 3.0)
     for axes, effect, curve in zip(canvas.panels(len(effects), *size), effects, curves, strict=True):
         _draw_curve(fit, axes, curve, 0, alone=True)
-        axes.set_title(f"{literal(effect.name, 24)} ({effect.label})", fontsize="medium")
+        axes.set_title(f"{literal(effect.name, 24)} ({shown_label(fit._record, effect.label)})", fontsize="medium")
     if canvas.ax is None:
         omission = _omission(len(effects), len(kept)) if terms is None else ""
         _explain_bands(fit, canvas.axes[0], level, omission)
@@ -134,7 +134,8 @@ def _explain_bands(fit: "Fit", axes: Axes, level: float, omission: str) -> None:
 def draw_estimates(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.95) -> None:
     intercept, *others = effects_of(fit._record)
     # The intercept is on another scale, so it is shown only when asked for or alone.
-    kept = [effect for effect in others if effect.label != "zero"] or [intercept]
+    estimated = fit.table()["std_error"].notna().to_numpy() & (not fit._brief)
+    kept = [effect for effect in others if effect.label != "zero" or estimated[effect.covariate]] or [intercept]
     effects = _strongest(fit, kept, _MOST_ESTIMATES) if terms is None else _asked_for(fit, terms)
     table = fit.table(level=level)
     curves = fit.curves() if any(effect.label == "varying" for effect in effects) else None
@@ -150,9 +151,10 @@ def draw_estimates(fit: "Fit", canvas: Canvas, terms: Any = None, level: float =
         else:
             row = table.iloc[effect.covariate]
             axes.hlines(place, row["ci_low"], row["ci_high"], color=BLUE, linewidth=1.5)
-            (legend[f"Estimate, {100 * level:g}% interval"],) = axes.plot(
-                row["estimate"], place, "o-", color=BLUE, markersize=5
-            )
+            key, fill = f"Estimate, {100 * level:g}% interval", BLUE
+            if effect.label == "zero":
+                key, fill = "Not selected", "white"
+            (legend[key],) = axes.plot(row["estimate"], place, "o-", color=BLUE, markerfacecolor=fill, markersize=5)
             values.append(number(row["estimate"], 3))
     axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
     axes.locator_params(axis="x", nbins=6)

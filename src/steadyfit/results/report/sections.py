@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from steadyfit.errors import listing
+from steadyfit.results.effects import shown_label
 from steadyfit.results.summary.blocks import Block, Bullets, Table
+from steadyfit.results.tables import test_table
 from steadyfit.support.display import counted, label_text, number, p_value
 
 if TYPE_CHECKING:
@@ -17,7 +19,7 @@ _MOST_SUBJECTS = 10
 
 CAPTIONS = {
     "curves": "Each coefficient along the index. Inner limits hold at one point, outer ones at all points.",
-    "estimates": "The coefficients in the model, each in the units of its own column.",
+    "estimates": "Each term's effect, in the units of its own column.",
     "path": "Terms enter the model as the penalty weakens, from left to right.",
     "tuning": "The criterion at each penalty strength.",
     "fitted": "Observed against fitted values. On the dashed line they are equal.",
@@ -34,7 +36,7 @@ def finding(fit: "Fit") -> str:
     openings = {
         "varying": f"Effects that change with {index}",
         "constant": "In the model" if index is None else "Constant effects",
-        "zero": "Left out",
+        "zero": "Not selected" if description.penalty else "Left out",
     }
     selected = description.penalty is not None
     sentences = [f"The baseline changes with {index}."] if baseline == "varying" and selected else []
@@ -50,12 +52,15 @@ def finding(fit: "Fit") -> str:
     flagged = {0: "none was flagged as an outlier", 1: "one was flagged as an outlier"}.get(
         description.n_outliers, f"{description.n_outliers} were flagged as outliers"
     )
+    if description.n_rejected:
+        flagged = f"{description.n_rejected} {'was' if description.n_rejected == 1 else 'were'} rejected"
     return " ".join([*sentences, f"Of {description.n_obs} rows, {flagged}."])
 
 
 def tests_table(fit: "Fit") -> Table:
-    tests, structure = fit.tests(), fit.structure
-    notes = ["From a fit without selection, so a test can disagree with a term's label."]
+    tests, structure = test_table(fit._record, fit._inference), fit.structure
+    notes = ["The tests hold whatever was selected, so one can disagree with a term's label."]
+    notes += fit._inference_problems()
     if len(tests) > _MOST_TESTS:
         dropped = [structure[term] == "zero" for term in tests.index]
         notes.append(f"Of {len(tests)} terms, the selected and those with the smallest p. tests() has all.")
@@ -64,7 +69,7 @@ def tests_table(fit: "Fit") -> Table:
     header = [text for question in questions for text in (f"F ({question})", "df", f"p ({question})")]
     rows = []
     for term, test in tests.iterrows():
-        cells = [str(term), structure[str(term)]]
+        cells = [str(term), shown_label(fit._record, structure[str(term)])]
         for question in questions:
             statistic, df, p = (test[f"{part}_{question}"] for part in ("f", "df", "p"))
             cells += [number(statistic, 3), "" if np.isnan(df) else f"{df:g}", p_value(p)]

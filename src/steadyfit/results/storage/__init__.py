@@ -7,20 +7,21 @@ from typing import Any
 from pydantic import ValidationError
 
 from steadyfit.errors import InputError
-from steadyfit.results.record import Record
+from steadyfit.results.record import Record, Supplement
 from steadyfit.results.storage.consistency import check_model
-from steadyfit.results.storage.conversion import from_saved, to_saved
+from steadyfit.results.storage.conversion import from_saved, supplement_of, to_saved
 from steadyfit.results.storage.migration import from_version_1
 from steadyfit.results.storage.schema import FORMAT, FORMAT_VERSION, SavedModel
-from steadyfit.support.arrays import Floats
 from steadyfit.support.writing import file_name, write_atomically
 
 
-def write_model(record: Record, tests: Floats, file: str | PathLike[str]) -> None:
-    write_atomically(file, json.dumps(to_saved(record, tests).model_dump(), allow_nan=False, ensure_ascii=False) + "\n")
+def write_model(record: Record, supplement: Supplement, file: str | PathLike[str]) -> None:
+    write_atomically(
+        file, json.dumps(to_saved(record, supplement).model_dump(), allow_nan=False, ensure_ascii=False) + "\n"
+    )
 
 
-def read_model(file: str | PathLike[str]) -> tuple[Record, Floats]:
+def read_model(file: str | PathLike[str]) -> tuple[Record, Supplement]:
     name = file_name(file)
     document = _read_document(name)
     version = document.get("format_version")
@@ -31,9 +32,10 @@ def read_model(file: str | PathLike[str]) -> tuple[Record, Floats]:
         )
     try:
         saved = SavedModel.model_validate(from_version_1(document) if version == 1 else document)
-        record, tests = from_saved(saved), saved.tests.read()
-        check_model(record, tests)
-        return record, tests
+        record = from_saved(saved)
+        supplement = supplement_of(saved, record)
+        check_model(record, supplement)
+        return record, supplement
     except ValidationError as error:
         cause = f"its entry {'.'.join(map(str, error.errors()[0]['loc']))} is missing or not valid."
     except InputError as error:

@@ -4,8 +4,10 @@ import numpy as np
 
 from steadyfit.data import Encoding
 from steadyfit.errors import InputError
+from steadyfit.inference.spread import SCORES
+from steadyfit.inference.uncertainty import Uncertainty
 from steadyfit.parts.bases import LearnedBasis
-from steadyfit.results.record import Record
+from steadyfit.results.record import Record, Supplement
 from steadyfit.support.arrays import Floats, Ints
 
 _N_TEST_COLUMNS = 6
@@ -16,14 +18,14 @@ def require(holds: object, place: str) -> None:
         raise InputError(f"its entry {place} is not valid.")
 
 
-def check_model(record: Record, tests: Floats) -> None:
+def check_model(record: Record, supplement: Supplement) -> None:
     encoding, covariates = record.encoding, ("Intercept", *record.encoding.column_names)
     require(record.family.labelled == (encoding.labels is not None), "description.family")
     require(len(record.names) == len(record.layout.term) and record.names[: len(covariates)] == covariates, "names")
     require(record.layout.basis or "varying" not in record.structure.values(), "structure")
     _check_floats(record.coef, (len(record.names),), "coef")
-    _check_floats(tests, (len(record.structure), _N_TEST_COLUMNS), "tests")
-    _check_uncertainty(record)
+    _check_uncertainty(record.uncertainty, len(record.names), "uncertainty")
+    _check_supplement(record, supplement)
     _check_path(record)
 
 
@@ -60,14 +62,32 @@ def _is_usable(basis: LearnedBasis, encoding: Encoding) -> bool:
     return basis.kind != "levels"
 
 
-def _check_uncertainty(record: Record) -> None:
-    uncertainty, place = record.uncertainty, "uncertainty"
-    _check_positions(uncertainty.slots, len(record.names), f"{place}.slots")
+def _check_uncertainty(uncertainty: Uncertainty, n_slots: int, place: str) -> None:
+    _check_positions(uncertainty.slots, n_slots, f"{place}.slots")
     count = len(uncertainty.slots)
-    _check_floats(uncertainty.df, (count,), f"{place}.df")
-    for name in ("root", "plain_root"):
-        root = getattr(uncertainty, name)
-        _check_floats(root, (count, root.shape[-1]), f"{place}.{name}")
+    for name in ("df", "model_df"):
+        _check_floats(getattr(uncertainty, name), (count,), f"{place}.{name}")
+    for name in ("root", "plain_root", "model_root"):
+        if (root := getattr(uncertainty, name)) is not None:
+            _check_floats(root, (count, root.shape[-1]), f"{place}.{name}")
+
+
+def _check_supplement(record: Record, supplement: Supplement) -> None:
+    inference, n_slots = supplement.inference, len(record.names)
+    _check_floats(inference.tests, (len(record.structure), _N_TEST_COLUMNS), "tests")
+    _check_floats(inference.coef, (n_slots,), "inference.coef")
+    _check_floats(inference.centres, (1 + record.layout.function.max(),), "inference.centres")
+    _check_uncertainty(inference.uncertainty, n_slots, "inference.uncertainty")
+    if (spread := supplement.spread) is not None:
+        require((spread.variables <= record.layout.n_covariates).all(), "spread.variables")
+        _check_floats(spread.ramps, (len(spread.variables), 3), "spread.ramps")
+        require(np.isfinite(spread.ramps).all() and (spread.ramps[:, 0] < spread.ramps[:, 1]).all(), "spread.ramps")
+        _check_floats(spread.shape, SCORES.shape, "spread.shape")
+    if (sensitivity := supplement.sensitivity) is not None:
+        _check_positions(sensitivity.slots, n_slots, "sensitivity.slots")
+        require(np.isin(sensitivity.material, sensitivity.slots).all(), "sensitivity.material")
+        for name in ("robust", "classical", "p_value"):
+            _check_floats(getattr(sensitivity, name), sensitivity.slots.shape, f"sensitivity.{name}")
 
 
 def _check_path(record: Record) -> None:

@@ -1,6 +1,6 @@
 """Between a record and the saved format's entries."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from itertools import groupby
 from typing import Any
 
@@ -10,19 +10,29 @@ from steadyfit import __version__
 from steadyfit.data import Encoding
 from steadyfit.design.blocks import Curves
 from steadyfit.design.layout import Layout
+from steadyfit.inference.sensitivity import Sensitivity
+from steadyfit.inference.spread import Spread
 from steadyfit.inference.uncertainty import Uncertainty
+from steadyfit.inference.unselected import Inference
 from steadyfit.parts.bases import LearnedBasis
-from steadyfit.results.record import Description, Record
+from steadyfit.results.record import Description, Record, Supplement
 from steadyfit.results.storage import schema
 from steadyfit.results.storage.consistency import check_basis, require
 from steadyfit.results.storage.schema import Array
-from steadyfit.support.arrays import Floats
+from steadyfit.results.tables import given_selection
+from steadyfit.support.memory import require_memory
 
 _PATH_ARRAYS = ("lambdas", "coef", "sizes", "criterion", "objective", "kkt")
+# With more coefficients than this, only the covariances that tables, curves and predictions need are saved.
+_MOST_JOINT = 300
+# A value takes this many times its own size while it is a Python number, checked, and text.
+_OVERHEAD = 20
 
 
-def to_saved(record: Record, tests: Floats) -> schema.SavedModel:
+def to_saved(record: Record, supplement: Supplement) -> schema.SavedModel:
     terms, uncertainty = list(record.structure), record.uncertainty
+    if len(uncertainty.slots) > _MOST_JOINT:
+        uncertainty = uncertainty.errors_only()
     families = groupby(record.layout.curve_blocks, key=lambda block: (block.index, block.basis))
     return schema.SavedModel(
         format="steadyfit-model",
@@ -39,13 +49,14 @@ def to_saved(record: Record, tests: Floats) -> schema.SavedModel:
         names=list(record.names),
         coef=record.coef.tolist(),
         structure=list[Any](record.structure.values()),
-        uncertainty=schema.SavedUncertainty(
-            slots=uncertainty.slots.tolist(),
-            root=Array.of(uncertainty.root),
-            plain_root=Array.of(uncertainty.plain_root),
-            df=Array.of(uncertainty.df),
-        ),
-        tests=Array.of(tests),
+        uncertainty=_saved_uncertainty(uncertainty),
+        tests=Array.of(supplement.inference.tests),
+        inference=_saved_inference(record, supplement.inference),
+        spread=None if supplement.spread is None else schema.SavedSpread(**_as_entries(supplement.spread)),
+        uneven=supplement.uneven,
+        sensitivity=None
+        if (found := supplement.sensitivity) is None
+        else schema.SavedSensitivity(**_as_entries(found)),
         lam=float(record.lam),
         scale=float(record.scale),
         rho=None if record.rho is None else Array.of(record.rho),
@@ -61,8 +72,43 @@ def to_saved(record: Record, tests: Floats) -> schema.SavedModel:
     )
 
 
+def _saved_uncertainty(uncertainty: Uncertainty) -> schema.SavedUncertainty:
+    count = len(uncertainty.slots)
+    require_memory(_OVERHEAD * uncertainty.root.size, f"Saving the errors of {count:,} coefficients", "Merge levels.")
+    return schema.SavedUncertainty(**_as_entries(uncertainty))
+
+
+def _saved_inference(record: Record, inference: Inference) -> schema.SavedInference | None:
+    if inference.source == "fit" or inference.source == "given":
+        return None
+    uncertainty = inference.uncertainty
+    if uncertainty.joint and len(uncertainty.slots) > _MOST_JOINT:
+        uncertainty = uncertainty.by_covariate(record.layout.covariate)
+    return schema.SavedInference(
+        source=inference.source,
+        coef=Array.of(inference.coef),
+        uncertainty=_saved_uncertainty(uncertainty),
+        centres=Array.of(inference.centres),
+        converged=bool(inference.converged),
+    )
+
+
+def supplement_of(saved: schema.SavedModel, record: Record) -> Supplement:
+    tests, entry = saved.tests.read(), saved.inference
+    if entry is None:
+        inference = replace(given_selection(record), tests=tests)
+    else:
+        uncertainty = Uncertainty(**_as_arrays(entry.uncertainty))
+        inference = Inference(
+            entry.source, entry.coef.read(), uncertainty, tests, entry.centres.read(), entry.converged
+        )
+    spread = None if saved.spread is None else Spread(**_as_arrays(saved.spread))
+    sensitivity = None if saved.sensitivity is None else Sensitivity(**_as_arrays(saved.sensitivity))
+    return Supplement(inference, spread, sensitivity, saved.uneven)
+
+
 def from_saved(saved: schema.SavedModel) -> Record:
-    encoding, uncertainty = Encoding.from_dict(saved.encoding), saved.uncertainty
+    encoding = Encoding.from_dict(saved.encoding)
     terms = ["Intercept", *(term.name for term in encoding.terms)]
     require(len(saved.structure) == len(terms), "structure")
     return Record(
@@ -72,12 +118,7 @@ def from_saved(saved: schema.SavedModel) -> Record:
         names=tuple(saved.names),
         coef=np.array(saved.coef, dtype=float),
         structure=dict(zip(terms, saved.structure, strict=True)),
-        uncertainty=Uncertainty(
-            np.array(uncertainty.slots, dtype=int),
-            uncertainty.root.read(),
-            uncertainty.plain_root.read(),
-            uncertainty.df.read(),
-        ),
+        uncertainty=Uncertainty(**_as_arrays(saved.uncertainty)),
         lam=float(saved.lam),
         scale=float(saved.scale),
         rho=None if saved.rho is None else saved.rho.read() if saved.rho.shape else float(saved.rho.read()),
@@ -109,3 +150,14 @@ def _as_lists(value: Any) -> dict[str, Any]:
 
 def _as_tuples(entry: schema.Entry) -> dict[str, Any]:
     return {name: tuple(item) if isinstance(item, list) else item for name, item in entry}
+
+
+def _as_entries(value: Any) -> dict[str, Any]:
+    """Arrays of positions become lists, and arrays of numbers `Array`s."""
+    arrays = {name: item for name, item in vars(value).items() if isinstance(item, np.ndarray)}
+    return vars(value) | {name: a.tolist() if a.dtype.kind == "i" else Array.of(a) for name, a in arrays.items()}
+
+
+def _as_arrays(entry: schema.Entry) -> dict[str, Any]:
+    positions = {name: np.array(item, dtype=int) for name, item in entry if isinstance(item, list)}
+    return dict(entry) | positions | {name: item.read() for name, item in entry if isinstance(item, Array)}

@@ -28,18 +28,26 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     return {
         "format": document["format"],
         "format_version": 2,
-        "description": description
+        "description": {name: value for name, value in description.items() if name != "even_spread"}
         | {
             "link": _LINKS[description["family"]],
             "loss_meaning": _MEANINGS.get(loss, ""),
             "models_centre": loss != "quantile",
+            "n_rejected": None,
+            "weight_lost": None,
+            "selection_note": "",
         },
         "encoding": encoding,
         "curves": curves,
         "coef": old["coef"]["values"],
         "structure": [label for _, label in old["structure"]],
         "uncertainty": {"slots": uncertainty["slots"]["values"]}
-        | {name: _array(uncertainty[name]) for name in ("root", "plain_root", "df")},
+        | {name: _array(uncertainty[name]) for name in ("root", "plain_root", "df")}
+        | {"model_root": None, "model_df": _array(uncertainty["df"]), "joint": True},
+        "inference": None,
+        "spread": None,
+        "uneven": not description["even_spread"],
+        "sensitivity": None,
         "tests": _array(document["tests"]),
         "rho": None if rho is None else _array(rho) if isinstance(rho, dict) else {"shape": [], "values": [rho]},
         "path": {name: old[f"path_{name}"]["values"] for name in ("slots", "terms")}

@@ -64,7 +64,9 @@ class SavedDescription(Entry):
     n_outliers: Count
     n_downweighted: Count
     n_leverage: Count
-    even_spread: bool
+    n_rejected: Count | None
+    weight_lost: Finite | None
+    selection_note: str
 
 
 class SavedBasis(Entry):
@@ -91,6 +93,34 @@ class SavedUncertainty(Entry):
     root: Array
     plain_root: Array
     df: Array
+    model_root: Array | None
+    model_df: Array
+    joint: bool
+
+
+class SavedInference(Entry):
+    """Estimates that hold whatever was selected."""
+
+    source: Literal["full", "double"]
+    coef: Array
+    uncertainty: SavedUncertainty
+    centres: Array
+    converged: bool
+
+
+class SavedSpread(Entry):
+    size: Annotated[Finite, Field(gt=0)]
+    variables: list[Count]
+    ramps: Array
+    shape: Array
+
+
+class SavedSensitivity(Entry):
+    slots: list[Count]
+    robust: Array
+    classical: Array
+    p_value: Array
+    material: list[Count]
 
 
 class SavedPath(Entry):
@@ -117,6 +147,10 @@ class SavedModel(Entry):
     structure: list[Literal["zero", "constant", "varying"]]  # The intercept, then each term.
     uncertainty: SavedUncertainty
     tests: Array
+    inference: SavedInference | None  # None without a penalty, and from format 1.
+    spread: SavedSpread | None
+    uneven: bool
+    sensitivity: SavedSensitivity | None
     lam: Number
     scale: Number
     rho: Array | None

@@ -1,33 +1,59 @@
 """The tables of a summary: every term's label and estimate, and the values of those that vary."""
 
 import math
+import warnings
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from steadyfit.errors import listing
-from steadyfit.results.effects import Effect, curve_of, effects_of
+from steadyfit.errors import FitWarning, listing
+from steadyfit.results.comparison import sensitivity_table
+from steadyfit.results.effects import Effect, curve_of, effects_of, shown_label
 from steadyfit.results.summary.blocks import Table
 from steadyfit.support.display import counted, number, p_value
 
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit
 
-_MOST_ZERO_ROWS = 12
+_MOST_ZERO_ROWS = 20
+# Of more columns left out than that, those with a q-value below this are still shown.
+_NOTABLE_Q = 0.05
 _INDEX_POINTS = 5
 _ESTIMATE_HEADER = ("Estimate", "Std. error", "95% interval")
+_SOURCES = {
+    "full": "Estimates, intervals and p-values come from the model with every term, so they hold whatever was "
+    "selected. coef and predict() use the selected terms alone.",
+    "double": "There are too many columns to fit at once. Each term is estimated beside those that explain it or the "
+    "response (double selection), so its interval holds whatever was selected, if few terms matter. coef and "
+    "predict() use the selected terms alone.",
+    "given": "This model was saved in format 1. Its errors, intervals and p-values are conditional on the selection, "
+    "and can be far too small. Fit it again for ones that are not.",
+}
 
 
 def estimate_blocks(fit: "Fit") -> list[Table]:
     effects = effects_of(fit._record)
     varying = [effect for effect in effects if effect.label == "varying"]
-    if not varying:
-        return [_terms_table(fit, effects, None)]
-    curves = fit.curves()
-    values = _level_table if fit.encoding.index_kind == "level" else _curve_table
-    return [_terms_table(fit, effects, curves), values(fit, varying, curves)]
+    # The notes under the table say what these warnings would.
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        curves = fit.curves() if varying else None
+        blocks = [_terms_table(fit, effects, curves)]
+        if curves is not None:
+            blocks.append((_level_table if fit.encoding.index_kind == "level" else _curve_table)(fit, varying, curves))
+    return blocks + _both_answers(fit)
+
+
+def _both_answers(fit: "Fit") -> list[Table]:
+    found = fit._compared if fit._saved is None else fit._saved.sensitivity
+    if found is None or not len(found.material):
+        return []
+    table = sensitivity_table(fit._record.names, found)[np.isin(found.slots, found.material)]
+    rows = [[name, *map(number, values), p_value(p)] for name, *values, p in table.itertuples()]
+    notes = ["The robust fit leaves the rejected rows out, and the classical fit keeps them. sensitivity() has all."]
+    header = ("Term", "Robust", "Classical", "Difference", "p")
+    return [Table("Estimates that depend on the rejected rows", header, rows, 1, notes)]
 
 
 def _estimate_cells(row: Any) -> list[str]:
@@ -41,36 +67,41 @@ def _estimate_cells(row: Any) -> list[str]:
 
 
 def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None) -> Table:
-    structure = fit.structure
-    # A dropped factor is named once, not level by level.
-    zero_names = {e.name: e.term if structure[e.term] == "zero" else e.name for e in effects if e.label == "zero"}
-    zeros = list(dict.fromkeys(zero_names.values()))
-    coefficients = list(fit.table().itertuples())
-    rows = [row for e in effects if e.label != "zero" for row in _effect_rows(fit, e, coefficients, curves)]
-    notes = []
-    if len(zeros) <= _MOST_ZERO_ROWS:
-        rows += [[name, "zero", "", "", "", ""] for name in zeros]
-    else:
-        rows.append([counted(len(zeros), "term"), "zero", listing(zeros, limit=3)])
-    if fit.encoding.roles.index is not None and (fit.description.penalty is None or fit.description.kept):
+    table, penalized = fit.table(), fit.description.penalty is not None
+    source = fit._inference.source if penalized else "fit"
+    with_q = "q_value" in table and not fit._brief
+    coefficients, zeros = list(table.itertuples()), [effect for effect in effects if effect.label == "zero"]
+    unlisted = []
+    if len(zeros) > _MOST_ZERO_ROWS:
+        unlisted = [e for e in zeros if not (with_q and coefficients[e.covariate].q_value < _NOTABLE_Q)]
+    hidden = set(unlisted)
+    listed = [e for e in effects if e.label != "zero"] + [e for e in zeros if e not in hidden]
+    rows = [row for effect in listed for row in _effect_rows(fit, effect, coefficients, curves, with_q)]
+    notes = [_SOURCES[source]] if penalized else []
+    if unlisted:
+        # A dropped factor is named once, not level by level.
+        structure = fit.structure
+        names = list(dict.fromkeys(e.term if structure[e.term] == "zero" else e.name for e in unlisted))
+        rows.append([counted(len(names), "term"), shown_label(fit._record, "zero"), listing(names, limit=3)])
+        notes.append("The terms listed tend to be those that chance favoured. table() has every term.")
+    if with_q:
+        notes.append("q is the false discovery rate among the terms with this p or less.")
+    if fit.encoding.roles.index is not None and penalized and source != "given":
+        notes.append('A term that is not "varying" is shown as its average effect.')
+    if fit.encoding.roles.index is not None and (not penalized or fit.description.kept):
         notes.append(
             'A term without penalty is "varying" because it was allowed to vary. tests() says whether it does.'
         )
-    if fit.description.penalty is not None:
-        notes.append(
-            "Errors, intervals and p-values are conditional on the selection: they take the selected terms "
-            "as given. For tests that do not, see tests()."
-        )
-        if not fit.description.refit:
-            notes.append("The penalty shrinks estimates, and their intervals, towards zero. refit=True undoes that.")
-    return Table("Estimates", ("Term", "Effect", *_ESTIMATE_HEADER, "p"), rows, 2, notes)
+    if penalized and not fit._brief:
+        notes += fit._inference_problems()
+    return Table("Estimates", ("Term", "Effect", *_ESTIMATE_HEADER, "p", *["q"] * with_q), rows, 2, notes)
 
 
 def _effect_rows(
-    fit: "Fit", effect: Effect, coefficients: list[Any], curves: pd.DataFrame | None
+    fit: "Fit", effect: Effect, coefficients: list[Any], curves: pd.DataFrame | None, with_q: bool
 ) -> Iterator[list[str]]:
     layout = fit._record.layout
-    if curves is None or effect.label == "constant":
+    if curves is None or effect.label != "varying":
         slots = [effect.covariate]
     elif layout.basis is not None and layout.basis.kind == "taylor":
         slots = np.flatnonzero(layout.covariate == effect.covariate).tolist()
@@ -80,8 +111,14 @@ def _effect_rows(
         return
     for slot in slots:
         row = coefficients[slot]
-        label = effect.label if slot == effect.covariate else ""
-        yield [row.Index, label, *_estimate_cells(row), p_value(row.p_value)]
+        label = shown_label(fit._record, effect.label) if slot == effect.covariate else ""
+        yield [
+            row.Index,
+            label,
+            *_estimate_cells(row),
+            p_value(row.p_value),
+            *([p_value(row.q_value)] if with_q else []),
+        ]
 
 
 def _level_table(fit: "Fit", varying: list[Effect], curves: pd.DataFrame) -> Table:

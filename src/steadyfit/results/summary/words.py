@@ -4,6 +4,7 @@ from collections import Counter
 from typing import TYPE_CHECKING
 
 from steadyfit.errors import listing
+from steadyfit.results.effects import shown_label
 from steadyfit.results.summary.blocks import Bullets, Facts
 from steadyfit.support.display import counted
 
@@ -43,7 +44,8 @@ def _penalty(fit: "Fit") -> str:
     penalty = fit.description.penalty
     if penalty is None:
         return "none, so no terms were selected out"
-    return penalty + ("; selected terms refitted without penalty" if fit.description.refit else "; no refit")
+    refit = "selected terms refitted without penalty" if fit.description.refit else "no refit"
+    return f"{penalty}; {fit.description.selection_note or refit}"
 
 
 def _lambda(fit: "Fit") -> str | None:
@@ -82,15 +84,19 @@ def _subjects(fit: "Fit") -> str | None:
 
 def _outliers(fit: "Fit") -> str:
     description = fit.description
-    text = f"{counted(description.n_outliers, 'row')} flagged; {description.n_downweighted:,} downweighted"
-    if description.leverage:
-        text += f" for residuals, {description.n_leverage:,} for leverage"
-    return text
+    flagged = f"{counted(description.n_outliers, 'row')} flagged"
+    if description.n_rejected is None or description.weight_lost is None:
+        return f"{flagged}; {description.n_downweighted:,} downweighted"
+    if not description.weight_lost:
+        return f"{flagged}, and kept at full weight" if description.n_outliers else "no row rejected; no weight lost"
+    lost = "under 0.1%" if description.weight_lost < 0.001 else f"{description.weight_lost:.1%}"
+    return f"{counted(description.n_rejected, 'row')} rejected; {lost} of the weight lost"
 
 
 def _terms(fit: "Fit") -> str:
     counts = Counter(label for term, label in fit.structure.items() if term != "Intercept")
-    parts = [f"{counts[label]:,} {label}" for label in ("varying", "constant", "zero") if counts[label]]
+    labels = [label for label in ("varying", "constant", "zero") if counts[label]]
+    parts = [f"{counts[label]:,} {shown_label(fit._record, label)}" for label in labels]
     return f"{', '.join(parts)}, besides the intercept" if parts else "the intercept alone"
 
 
