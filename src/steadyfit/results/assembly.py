@@ -100,4 +100,5 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
         n_leverage=round(float(model.counts @ (rows["leverage_weight"] < 1))),
         n_rejected=round(float(model.counts @ rejected_rows(rows))),
         weight_lost=weight_lost(estimate, rows),
+        selection_note=estimate.selection_note,
     )
