@@ -38,6 +38,7 @@ def test_fit_matches_glm(name):
     fit = fit_of(case)
     assert fit.converged
     assert_allclose(fit.coef, case["coef"], rtol=1e-5, atol=1e-6)
+    assert_allclose(fit.table(covariance="model")["std_error"], case["model_errors"], rtol=1e-4)
     if case["shape"] is not None:
         assert fit.scale**-2 == pytest.approx(case["shape"], rel=1e-5)
 
@@ -55,6 +56,7 @@ def test_every_way_to_give_trials_is_the_same_fit():
     herds = table("cbpp")
     fit = sf.fit("incidence ~ C(period)", herds, family="binomial", trials="size", **CLASSICAL)
     assert_allclose(fit.coef, [-1.2690, -1.1708, -1.3014, -1.7823], atol=5e-5)
+    assert_allclose(fit.table(covariance="model")["std_error"], [0.1449, 0.2915, 0.3129, 0.4131], atol=5e-5)
     for name in ("trials-logit", "weighted_shares-logit"):
         assert_allclose(fit_of(CASES[name]).table(), fit.table())
     assert fit.evaluate(herds)["mae"] == pytest.approx(np.abs(herds["share"] - fit.predict(herds[["period"]])).mean())
