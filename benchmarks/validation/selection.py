@@ -93,7 +93,7 @@ def _width(table: pd.DataFrame) -> pd.Series:
 
 def trial(setting: Setting, seed: int, number: int) -> dict[str, float]:
     data, truth, options = draw(setting, generator(seed, number))
-    table = sf.fit("y ~ .", data, **options).table().loc[truth.index]
+    table = sf.fit("y ~ .", data, **options).table(terms=truth.index).loc[truth.index]
     # The oracle knows the terms that matter, and is compared on those and on the treatment.
     known = truth.index[(truth != 0) | (truth.index == "t")] if setting.wide else truth.index
     rival = sf.fit("y ~ " + " + ".join(known), data, penalty=None, **options).table().loc[known]

@@ -88,7 +88,9 @@ def test_every_term_of_a_wide_model_has_an_interval(options):
 def test_a_summary_of_very_many_terms_agrees_with_the_table():
     fit = sf.fit("y ~ . - id", confounded(2, n=60, p=520))
     line = next(line for line in str(fit.summary()).splitlines() if line.startswith("x2 "))
+    some = fit.table(terms=["t", "Intercept"])
     assert "_inference" not in vars(fit)
+    assert_frame_equal(some, fit.table().loc[["Intercept", "t"]].drop(columns="q_value"))
     assert float(line.split()[2]) == pytest.approx(fit.table().loc["x2", "estimate"], rel=1e-3)
 
 
@@ -99,6 +101,14 @@ def test_a_large_effect_is_found_with_more_contrasts_than_subjects_can_carry(sub
     tests = quiet_fit("y ~ C(arm)", data, subject="id", index="t").tests()
     assert tests.notna().all(axis=None)
     assert tests.loc["C(arm)", "p_zero"] < 1e-3 < tests.loc["C(arm)", "p_constant"]
+
+
+def test_many_small_levels_without_effect_are_not_significant():
+    p_values = []
+    for seed in range(30):
+        data = {"y": np.random.default_rng(seed).normal(size=400), "g": np.arange(400) % 100}
+        p_values.append(sf.fit("y ~ C(g)", data, loss="squared", penalty=None).tests().loc["C(g)", "p_zero"])
+    assert np.mean(np.array(p_values) < 0.05) <= 0.15
 
 
 def test_a_missing_test_is_explained():

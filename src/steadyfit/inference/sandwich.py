@@ -17,6 +17,8 @@ _MOST_KEPT_VALUES = 1 << 22
 FEW_DF = 3.0
 # Hotelling's test needs this many more subjects than contrasts to have any power.
 _SPARE_DF = 4.0
+# It corrects an inverse's bias to first order. The rest may be this share of the statistic's standard deviation.
+_MOST_BIAS = 0.25
 
 
 class _Piece(NamedTuple):
@@ -166,7 +168,8 @@ class Sandwich:
             values, covariance = contrasts @ theta, contrasts @ self.corrected @ contrasts.T
             if not (np.isfinite(covariance).all() and covariance.any()):
                 continue
-            if hotelling[number] >= count + _SPARE_DF:
+            bias = ((count + 1) / max(hotelling[number], 1.0)) ** 2 * np.sqrt(count / 2)
+            if hotelling[number] >= count + _SPARE_DF and bias <= _MOST_BIAS:
                 above, below = count, hotelling[number] - count + 1
                 statistic = values @ np.linalg.lstsq(covariance, values)[0] / count * below / hotelling[number]
             else:

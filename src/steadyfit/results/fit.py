@@ -1,6 +1,7 @@
 """The result of `fit`."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -19,7 +20,7 @@ from steadyfit.results.bootstrap import Bootstrap, run_bootstrap
 from steadyfit.results.comparison import sensitivity_table
 from steadyfit.results.effects import averaged_covariates
 from steadyfit.results.record import Description, FitPath, Record, Supplement
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Floats, Ints
 from steadyfit.tune.estimate import Estimate
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ class Fit:
     _cooks_distance: Floats | None = None
     _compared: Sensitivity | None = None  # Already known if rows were rejected.
     _saved: Supplement | None = None
-    _brief: bool = False
+    _only: tuple[str, ...] | None = None  # The terms that double selection works out, if not all.
 
     @property
     def coef(self) -> pd.Series:
@@ -131,7 +132,13 @@ class Fit:
         return FitPath(record.path_lambdas.copy(), coef, sizes, *scores, record.path_chosen)
 
     def table(
-        self, covariance: str = "corrected", level: float = 0.95, *, selection: str = "any", exponentiate: bool = False
+        self,
+        covariance: str = "corrected",
+        level: float = 0.95,
+        *,
+        selection: str = "any",
+        exponentiate: bool = False,
+        terms: str | Sequence[str] | None = None,
     ) -> pd.DataFrame:
         """An estimate and an interval for every column, which hold whatever was selected.
 
@@ -145,8 +152,16 @@ class Fit:
             selection: "given" describes `coef`, as if its terms had been chosen beforehand.
             exponentiate: Gives ratios: of odds under the logit link, of means, rates or risks under the log link,
                 and of hazards under cloglog.
+            terms: Only these terms' rows, without q-values. With thousands of columns that is much faster.
         """
-        return tables.coefficient_table(self._record, self._under(selection), covariance, level, exponentiate)
+        if terms is None:
+            return tables.coefficient_table(self._record, self._under(selection), covariance, level, exponentiate)
+        asked = [terms] if isinstance(terms, str) else list(terms)
+        names = self.encoding.term_names([name for name in asked if name != "Intercept"], "terms")
+        fit = self if "_inference" in vars(self) else replace(self, _only=names)
+        table = fit.table(covariance, level, selection=selection, exponentiate=exponentiate)
+        wanted = [*self._numbers(names), *[-1] * ("Intercept" in asked)]
+        return table[np.isin(self._record.layout.term, wanted)].drop(columns="q_value", errors="ignore")
 
     def vcov(self, covariance: str = "corrected", *, selection: str = "any") -> pd.DataFrame:
         """The covariance of `table()`'s estimates."""
@@ -275,21 +290,24 @@ class Fit:
     def _inference(self) -> Inference:
         if self._saved is not None:
             return self._saved.inference
-        record, terms = self._record, None
-        if self._brief:
-            terms = np.flatnonzero(np.array(list(record.structure.values())[1:]) != "zero")
+        record, terms = self._record, None if self._only is None else self._numbers(self._only)
         return infer(self._training("table")[0].with_matrix(), averaged_covariates(record), record.uncertainty, terms)
+
+    def _numbers(self, terms: Sequence[str]) -> Ints:
+        wanted = set(terms)
+        return np.flatnonzero([term.name in wanted for term in self.encoding.terms])
 
     @cached_property
     def _at_a_glance(self) -> "Fit":
-        return replace(self, _brief=True) if len(self._record.structure) > _MOST_TERMS_AT_A_GLANCE else self
+        many = len(self._record.structure) > _MOST_TERMS_AT_A_GLANCE
+        return replace(self, _only=tuple(self.selected)) if many else self
 
     def _under(self, selection: str) -> Inference:
         if choose("selection", selection, {"any": False, "given": True}) or self.description.penalty is None:
             return tables.given_selection(self._record)
         if self._inference.source == "given":
             self._warn([tables.ONLY_GIVEN])
-        elif not self._brief:
+        else:
             self._warn(self._inference_problems())
         return self._inference
 
@@ -297,7 +315,7 @@ class Fit:
         if self.description.penalty is not None and self._inference.source == "given":
             return []
         unsettled = None if self._inference.converged else "A fit behind the intervals and tests did not converge."
-        return list(filter(None, (unsettled, tables.untested(self._record, self._inference))))
+        return list(filter(None, (unsettled, tables.untested(self._record, self._inference, self._only))))
 
     @cached_property
     def _spread(self) -> Spread | None:

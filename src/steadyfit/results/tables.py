@@ -125,12 +125,15 @@ def test_table(record: Record, inference: Inference) -> pd.DataFrame:
     return table
 
 
-def untested(record: Record, inference: Inference) -> str | None:
+def untested(record: Record, inference: Inference, only: tuple[str, ...] | None) -> str | None:
     """Why some terms have no test, if any has none."""
-    missing = np.flatnonzero(np.isnan(inference.tests[:, 2]))
-    if not len(missing):
+    terms = list(record.structure)
+    missing = [
+        place for place in np.flatnonzero(np.isnan(inference.tests[:, 2])) if only is None or terms[place] in only
+    ]
+    if not missing:
         return None
-    terms, covered = list(record.structure), record.layout.term[inference.uncertainty.slots] + 1
+    covered = record.layout.term[inference.uncertainty.slots] + 1
     bounded = bool(np.isfinite(record.family.bounds).any())
     reasons: dict[str, list[str]] = {}
     for place in missing:

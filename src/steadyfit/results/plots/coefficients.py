@@ -134,7 +134,7 @@ def _explain_bands(fit: "Fit", axes: Axes, level: float, omission: str) -> None:
 def draw_estimates(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.95) -> None:
     intercept, *others = effects_of(fit._record)
     # The intercept is on another scale, so it is shown only when asked for or alone.
-    estimated = fit.table()["std_error"].notna().to_numpy() & (not fit._brief)
+    estimated = fit.table()["std_error"].notna().to_numpy() & (fit._only is None)
     kept = [effect for effect in others if effect.label != "zero" or estimated[effect.covariate]] or [intercept]
     effects = _strongest(fit, kept, _MOST_ESTIMATES) if terms is None else _asked_for(fit, terms)
     table = fit.table(level=level)

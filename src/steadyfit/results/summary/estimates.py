@@ -69,10 +69,10 @@ def _estimate_cells(row: Any) -> list[str]:
 def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None) -> Table:
     table, penalized = fit.table(), fit.description.penalty is not None
     source = fit._inference.source if penalized else "fit"
-    with_q = "q_value" in table and not fit._brief
+    with_q = "q_value" in table and fit._only is None
     coefficients, zeros = list(table.itertuples()), [effect for effect in effects if effect.label == "zero"]
     unlisted = []
-    if len(zeros) > _MOST_ZERO_ROWS:
+    if len(zeros) > _MOST_ZERO_ROWS or fit._only is not None:
         unlisted = [e for e in zeros if not (with_q and coefficients[e.covariate].q_value < _NOTABLE_Q)]
     hidden = set(unlisted)
     listed = [e for e in effects if e.label != "zero"] + [e for e in zeros if e not in hidden]
@@ -92,7 +92,7 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None)
         notes.append(
             'A term without penalty is "varying" because it was allowed to vary. tests() says whether it does.'
         )
-    if penalized and not fit._brief:
+    if penalized:
         notes += fit._inference_problems()
     return Table("Estimates", ("Term", "Effect", *_ESTIMATE_HEADER, "p", *["q"] * with_q), rows, 2, notes)
 
