@@ -162,7 +162,7 @@ class Sandwich:
             for number, part in enumerate(map(slice, ends - counts, ends)):
                 squares[number] += _squared_shares(piece, left[part], right[part])
         hotelling = self._carriers(counts * (counts + 1), squares.sum(axis=1))
-        box = np.maximum(self._carriers(counts**2, squares[:, 0]), 1.0)
+        box, spherical = np.maximum(self._carriers(counts**2, squares.T), 1.0)
         results = np.full((len(counts), 3), np.nan)
         for number, (contrasts, count) in enumerate(zip(hypotheses, counts, strict=True)):
             values, covariance = contrasts @ theta, contrasts @ self.corrected @ contrasts.T
@@ -173,9 +173,12 @@ class Sandwich:
                 above, below = count, hotelling[number] - count + 1
                 statistic = values @ np.linalg.lstsq(covariance, values)[0] / count * below / hotelling[number]
             else:
-                trace, below = np.trace(covariance), box[number]
-                above = trace**2 / (covariance**2).sum()
-                statistic = values @ values / max(trace, count * dispersion * (below < FEW_DF))
+                trace, carriers = np.trace(covariance), box[number]
+                # The number of dimensions that the variance spans, with Huynh and Feldt's correction.
+                spanned = trace**2 / (covariance**2).sum()
+                above = np.clip(((carriers + 1) * spanned - 2) / max(carriers - spanned, 1.0), spanned, count)
+                below = max(carriers, spherical[number] * above / count)
+                statistic = values @ values / max(trace, count * dispersion * (carriers < FEW_DF))
             results[number] = statistic, count, special.fdtrc(above, below, statistic)
         return results
 
