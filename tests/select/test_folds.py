@@ -40,3 +40,14 @@ def test_the_one_standard_error_rule(steps_of):
         assert sf.fit("y ~ .", table(), criterion=criterion, **LASSO).lam == expected > best.lam
     with pytest.raises(sf.InputError, match="rule"):
         sf.CV(rule="2se")
+
+
+@pytest.mark.parametrize("criterion", ["cv", sf.CV(rule="1se")], ids=str)
+@pytest.mark.parametrize("options", [{"refit": True}, {"penalty": "lasso"}, {"family": "binomial"}], ids=str)
+def test_frequencies_are_repeated_rows(criterion, options):
+    data = table(60).assign(n=np.random.default_rng(1).integers(1, 7, 60))
+    data["y"] = 1.0 * (data.y + 2 * np.sin(np.arange(60)) > 0) if "family" in options else data.y
+    common = {"criterion": criterion, "loss": "squared"} | options
+    counted = sf.fit("y ~ .", data, weights="n", weight_type="frequency", **common)
+    repeated = sf.fit("y ~ .", data.loc[data.index.repeat(data.n)].drop(columns="n"), **common)
+    assert_allclose(counted.coef, repeated.coef, atol=1e-4)

@@ -73,12 +73,13 @@ def build_design(
     grouped: bool = True,
     rescale: bool = True,
     drop_redundant: bool = True,
+    counts: Floats | None = None,
 ) -> Design:
     """`term_factors` multiplies each term's penalty level. With `rescale`, groups are made orthonormal."""
     n_rows, n_slots = len(x), len(layout.term)
     remedy = "Let fewer terms vary, use a smaller basis, or use fewer rows."
     require_memory(1.5 * n_rows * n_slots, f"A model of {n_rows:,} rows and {n_slots:,} columns", remedy)
-    columns = Standardizer(layout, x, indices, weights, robust, grouped, rescale)
+    columns = Standardizer(layout, x, indices, weights, robust, grouped, rescale, counts)
     matrix, to_units, varies = columns.matrix, columns.map_to_units(), layout.function > 0
     # With centred covariates the baseline curve is a nuisance: it is judged after the terms are chosen.
     factors = np.where(layout.term < 0, varies & (not grouped), np.r_[term_factors, 0.0][layout.term])

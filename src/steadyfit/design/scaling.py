@@ -16,7 +16,7 @@ def _mean(columns: Floats, weights: Floats | None) -> Floats:
 
 
 def standardize(
-    x: Floats, out: Floats, weights: Floats | None, robust: bool, rescale: bool = True
+    x: Floats, out: Floats, weights: Floats | None, robust: bool, rescale: bool = True, counts: Floats | None = None
 ) -> tuple[Floats, Floats, Floats]:
     """Write the standardized columns of `x` to `out`, a few at a time so that they stay in the cache.
 
@@ -39,7 +39,7 @@ def standardize(
         part = slice(start, start + step)
         source, block = x[:, part], out[:, part]
         # Subtracting a value of the column itself is exact, so a constant column becomes exactly zero.
-        anchor, spread = center_and_spread(source) if robust else (source[0].copy(), np.inf)
+        anchor, spread = center_and_spread(source, counts) if robust else (source[0].copy(), np.inf)
         np.subtract(source, anchor, out=block)
         bounded = block.clip(-_REACH * spread, _REACH * spread) if robust else block
         shift = _mean(bounded, weights)

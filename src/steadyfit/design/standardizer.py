@@ -20,9 +20,10 @@ class Standardizer:
         robust: bool,
         grouped: bool,
         rescale: bool,
+        counts: Floats | None,
     ) -> None:
         self.layout, self.x, self.indices, self.weights = layout, x, indices, weights
-        self.centre_products, self._rescale = grouped, rescale
+        self.centre_products, self._rescale, self._counts = grouped, rescale, counts
         self._robust = robust and (grouped or len(layout.blocks) == 1)
         width = len(layout.covariate)
         self.matrix = np.empty((len(x), width), order="F")
@@ -37,7 +38,7 @@ class Standardizer:
         self._entries.append((slots, columns, values))
 
     def write_plain(self, raw: Floats, slots: slice, robust: bool) -> None:
-        scaling = standardize(raw, self.matrix[:, slots], self.weights, robust, self._rescale)
+        scaling = standardize(raw, self.matrix[:, slots], self.weights, robust, self._rescale, self._counts)
         self.center[slots], self.scale[slots], self.reach[slots] = scaling
         own = np.r_[slots]
         self.contribute(own, own, 1 / self.scale[own])

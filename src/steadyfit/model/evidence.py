@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -17,24 +18,29 @@ def measure_groups(pilot: "Pilot") -> tuple[Floats, Floats]:
     model, equation, state = pilot.model, pilot.equation, pilot.state
     groups, matrix, clusters = model.design.groups, model.design.matrix, model.clusters
     # Classical criteria on plain independent rows keep their textbook charges.
-    empirical = pilot.trust is not None or model.weights is not None or not clusters.all_single
-    information, variance, doubt = np.empty((3, matrix.shape[1]))
-    step = max(1, _CHUNK_VALUES // len(matrix))
-    for start in range(0, matrix.shape[1], step):
+    weighted = model.sample.weights is not None and not np.array_equal(model.sample.weights, model.counts)
+    empirical = pilot.trust is not None or weighted or not clusters.all_single
+    copies = model.counts if clusters.all_single else np.ones(clusters.count)
+    information, variance, doubt = np.empty((3, len(groups.sizes)))
+    step = max(1, _CHUNK_VALUES // len(matrix) // groups.sizes.max())
+    for start in range(0, len(groups.sizes), step):
         part = slice(start, start + step)
-        block = matrix[:, part]
+        own = Groups.of_sizes(groups.sizes[part], groups.factors[part])
+        block = matrix[:, groups.starts[start] : groups.starts[start] + own.starts[-1]]
         white = equation.precision.whiten(block if state.gain is None else block * state.gain[:, None])
-        information[part] = np.vecdot(white.T, white.T)
+        information[part] = own.total(np.vecdot(white.T, white.T))
         if empirical:
             scores = clusters.weighted_totals(block, state.score).T
-            squares = (scores - scores.mean(axis=1, keepdims=True)) ** 2
-            variance[part], doubt[part] = squares.sum(axis=1), squares.var(axis=1) * clusters.count
-    slope = max(equation.expected_slopes(state).mean(), 1e-6)
-    information = np.maximum(groups.total(information), 1e-12) * slope
+            # A group's squares are summed first, which makes the doubt the same in every coding of a factor.
+            squares = own.total((scores / copies - scores.sum(axis=1, keepdims=True) / copies.sum()) ** 2)
+            variance[part] = squares @ copies
+            doubt[part] = (squares - variance[part, None] / copies.sum()) ** 2 @ copies
+    slope = max(np.average(equation.expected_slopes(state), weights=model.counts), 1e-6)
+    information = np.maximum(information, 1e-12) * slope
     excess = np.ones(len(information))
     if empirical:
         expected = pilot.dispersion * information * max(pilot.n_rows - pilot.n_fitted, 1) / pilot.n_rows
-        ratio, error = groups.total(variance) / expected, np.sqrt(groups.total(doubt)) / expected
+        ratio, error = variance / expected, np.sqrt(doubt) / expected
         # Keeping only estimates above one would overstate them, so a large one gives up its standard error.
         excess = np.maximum(ratio - error.clip(max=ratio / 3), ratio.clip(1, 1.2))
     return information / groups.sizes / equation.n, excess

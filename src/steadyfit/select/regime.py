@@ -13,6 +13,8 @@ from steadyfit.support.arrays import Flags, Floats
 # Twice a log likelihood ratio. Noise passes the first about once in 200 tries.
 _OMITTED_MATTER = 6.6
 _NO_GAP = 2.5
+# Few rows seldom give strong evidence, even of effects whose variance is this share of the noise's. Then less will do.
+_MUCH_SIGNAL, _OMITTED_MAY_MATTER = 0.15, 2.0
 _CHEAP_PRODUCTS = 2e8
 
 
@@ -37,16 +39,20 @@ def omits_effects(search: Search, strict: Solution) -> bool:
     support, free = groups.support(strict.theta), groups.factors == 0
     if not np.isfinite(strict.kkt) or support.all():
         return False
-    if np.abs(strict.state.score).max() < (1e-3 if pilot.equation.family.known_variance else 0):
+    equation, residual = problem.equation, strict.state.residual
+    if equation.family.known_variance and np.abs(residual[equation.precision.independent_weights > 0]).max() < 0.05:
         return True  # Every row is separated, which any number of other models would do as well.
-    if pilot.equation.linear and np.median(np.abs(strict.state.residual)) <= 1e-3 * pilot.model.floor / pilot.scale:
-        return False
+    typical = np.sqrt(residual @ residual / equation.n) if equation.quadratic else np.median(np.abs(residual))
+    if equation.linear and typical <= pilot.model.floor / pilot.scale:
+        return False  # What is left is rounding error.
     working, given = linearized(problem, strict.theta), noise_of(search, strict, support)
     if working.matrix.size * min(working.matrix.shape) > _CHEAP_PRODUCTS and _quiet(working, support, given):
         return False
     working = working if working is problem else working.reduced(strict.theta)
     columns, y = beyond(working, support)
-    if Spread(columns * search.column_scale[groups.spread(~support)], y, given).evidence > _OMITTED_MATTER:
+    omitted = Spread(columns * search.column_scale[groups.spread(~support)], y, given)
+    costly = len(strict.theta) <= pilot.n_rows / 2 and omitted.signal > _MUCH_SIGNAL
+    if omitted.evidence > (_OMITTED_MAY_MATTER if costly else _OMITTED_MATTER):
         return True
     if not (count := np.count_nonzero(support & ~free)):
         return False

@@ -192,7 +192,9 @@ class Search:
             return self.refit or not slopes.any()
         if support.sum() <= 2 * best_count + 15:
             return False
-        noise = np.sqrt(score @ score) / self.problem.equation.n
+        equation = self.problem.equation
+        repeats = self.pilot.model.counts.mean() if equation.quadratic else self.pilot.model.counts
+        noise = np.sqrt(score @ (score / repeats)) / equation.n
         return bool(solution.lam * self.penalty.entry_slope < 2.5 * noise)
 
 

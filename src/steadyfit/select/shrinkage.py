@@ -22,6 +22,7 @@ _MOST_LINEARIZATIONS = 6
 _LASSO_SHARE = _RIDGE_SHARE = 0.5
 _LASSO_MULTIPLES = np.geomspace(8, 1, 10)
 _CHARGE = 1.5
+_MOST_SHARE = 0.5  # Of the rows: how many columns a wide model may hold.
 _MOST_PRODUCTS = 2e10
 
 
@@ -58,7 +59,11 @@ def shrunken_path(search: Search, strict: Solution) -> tuple[Shrinkage, list[Ste
         solution = shrinkage.solve(problem, lam, solution)
         model = with_lower_terms(problem, margins, solution, shrinkage.solve)
         used = np.flatnonzero(model.theta)
-        if steps and len(used) > search.pilot.n_rows / 2 and problem.matrix.shape[1] > search.pilot.n_rows / 1.5:
+        if (
+            steps
+            and len(used) > search.pilot.n_rows * _MOST_SHARE
+            and problem.matrix.shape[1] > search.pilot.n_rows / 1.5
+        ):
             break
         columns = working.matrix[:, used] * rescale[used]
         gram = columns.T @ columns / equation.n
@@ -97,7 +102,7 @@ def _learn(search: Search, strict: Solution) -> tuple[Shrinkage, Floats, Problem
         start = Solution(np.inf, near, np.inf, problem.equation.at(before))
         solution = shrinkage.solve(shrinkage.problem, shrinkage.lasso, start)
         theta = solution.theta * search.column_scale / shrinkage.column_scale
-        if np.mean(np.abs(solution.state.eta - before)) < 0.05:
+        if np.mean(np.abs(solution.state.eta - before)) < 0.05 * problem.equation.family.unit:
             break
     return shrinkage, theta, working
 
@@ -122,9 +127,11 @@ def _learn_widths(working: Problem, column_scale: Floats, widths: Floats, noise:
 
 def _shrinkage(search: Search, widths: Floats, spread: Spread) -> Shrinkage:
     problem, groups, n = search.problem, search.problem.groups, search.problem.equation.n
+    # Where only some of the columns can be in the model, each of those must carry more of the signal.
+    ratio = spread.ratio * max(spread.columns.shape[1] / (_MOST_SHARE * search.pilot.n_rows), 1.0)
     # With these factors a group's lasso grows as the root of its size, and its ridge does not.
     factors = groups.sizes * (groups.factors > 0.0)
-    stretch = groups.spread(np.where(factors > 0, np.sqrt(widths * factors * spread.ratio * n), 1.0))
+    stretch = groups.spread(np.where(factors > 0, np.sqrt(widths * factors * ratio * n), 1.0))
     scaled = replace(problem, matrix=problem.matrix * (search.column_scale * stretch)).with_factors(1.0 * factors)
     lasso = _LASSO_SHARE * np.sqrt(spread.variance / n)
     return Shrinkage(scaled, 1 / stretch, float(lasso), _RIDGE_SHARE, spread.variance)

@@ -81,6 +81,11 @@ class Spread:
         """Of the noise, its excess included."""
         return self._average[1]
 
+    @property
+    def signal(self) -> float:
+        """The variance that the columns give the response, over the noise's."""
+        return self.ratio * float(self._spectrum[0].sum()) / self.noise.freedom
+
     def second_moments(self) -> Floats:
         """Each coefficient's expected square given the data, over its expected square before them."""
         (values, loadings, shares), ratio = self._spectrum, self.ratio

@@ -51,7 +51,7 @@ def prune(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: Inform
     groups, equation = problem.groups, problem.equation
     support = groups.support(model.theta)
     members, part = np.flatnonzero(support), problem.restricted(support)
-    if part.matrix.shape[1] > min(_MOST_COLUMNS, equation.n / 2):
+    if part.matrix.shape[1] > min(_MOST_COLUMNS, judge.pilot.n_rows / 2):
         return model
     slopes = np.maximum(equation.expected_slopes(model.state), 0)
     inverse = np.linalg.pinv(equation.n * equation.jacobian(model.state, part.matrix, slopes))
@@ -79,7 +79,7 @@ def _best_swap(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: I
     support = groups.support(model.theta)
     inside = np.flatnonzero(groups.spread(support))
     leavers = np.flatnonzero(support & (groups.factors > 0) & ~hierarchy.brought(support))
-    if support.all() or not len(leavers) or len(inside) > min(_MOST_COLUMNS, equation.n / 2):
+    if support.all() or not len(leavers) or len(inside) > min(_MOST_COLUMNS, judge.pilot.n_rows / 2):
         return None
     white = equation.precision.whiten(problem.matrix if state.gain is None else problem.matrix * state.gain[:, None])
     cross, theta = white.T[inside] @ white, model.theta[inside]
@@ -94,7 +94,9 @@ def _best_swap(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: I
         left = own - cross.T[columns] @ loadings.T[columns].mT + 1e-9 * own * np.eye(size) + 1e-200 * np.eye(size)
         batches.append((members, columns, left))
 
-    unit = judge.dispersion(model) / max(float(np.mean(equation.expected_slopes(state))), 1e-6)
+    unit = judge.dispersion(model) / max(
+        float(np.average(equation.expected_slopes(state), weights=equation.counts)), 1e-6
+    )
     best, best_change = None, 0.0
     for leaver in leavers[np.argsort(groups.norms(model.theta)[leavers])[:_MOST_LEAVERS]]:
         place = np.searchsorted(inside, groups.starts[leaver])

@@ -16,7 +16,7 @@ def linearized(problem: Problem, theta: Floats) -> Problem:
     if equation.quadratic:
         return problem
     state = equation.at(problem.matrix @ theta)
-    root = np.sqrt(max(float(np.mean(equation.expected_slopes(state))), 1e-6))
+    root = np.sqrt(max(float(np.average(equation.expected_slopes(state), weights=equation.counts)), 1e-6))
     gain = root if state.gain is None else root * state.gain[:, None]
     matrix = np.asfortranarray(equation.precision.whiten(problem.matrix * gain))
     psi = equation.psi(state) * (1.0 if equation.leverage is None else equation.leverage)

@@ -76,9 +76,9 @@ def _overlooked(model: Model, state: State, df: int) -> Ints:
     design, index = model.design, model.sample.index
     assert index is not None
     functions = Spline(df).learn(index, None)(index)
-    orthonormalize(functions, np.ones(len(index)))
+    orthonormalize(functions, model.counts / model.counts.mean())
     columns = np.flatnonzero(np.isin(design.slots, design.layout.varying))
     scores = design.matrix.T[columns] * state.score
-    statistics = ((scores @ functions) ** 2).sum(axis=1) / np.maximum(np.vecdot(scores, scores), 1e-300)
-    limit = EBIC().charges(np.array([functions.shape[1]]), len(index), len(columns))
+    statistics = ((scores @ functions) ** 2).sum(axis=1) / np.maximum(np.vecdot(scores, scores / model.counts), 1e-300)
+    limit = EBIC().charges(np.array([functions.shape[1]]), model.sample.n_rows, len(columns))
     return design.slots[columns[statistics > limit]]
