@@ -41,3 +41,12 @@ def test_a_released_model_answers_as_it_did(model, tmp_path):
     assert "Intercept" in str(fit.summary())
     fit.save(tmp_path / "new.json")
     assert_answers_as_stored(sf.load(tmp_path / "new.json"), model)
+
+
+def test_a_released_model_says_that_its_errors_take_the_selection_as_given():
+    fit = sf.load(HERE.with_suffix(".json"))
+    with pytest.warns(sf.FitWarning, match="conditional on the selection"):
+        assert fit.table().equals(fit.table(selection="given"))
+    assert "conditional on the selection" in fit.summary()
+    with pytest.raises(sf.InputError, match="format 1"):
+        fit.sensitivity()
