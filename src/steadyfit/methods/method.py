@@ -6,12 +6,12 @@ from typing import ClassVar
 import numpy as np
 
 from steadyfit.methods.covariance import learn_correlation, working_precision
-from steadyfit.methods.robust import trust as rules
+from steadyfit.methods.robust.errors import ErrorModel
 from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Loss
-from steadyfit.parts.scales import median, tie_proof_scale, trimmed_scale
+from steadyfit.parts.scales import median, tie_proof_scale
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.path import TOLERANCE
 from steadyfit.support.arrays import Flags, Floats
@@ -40,14 +40,10 @@ class Method:
 
     def row_weights(self, pilot: Pilot, state: State, n_fitted: int) -> tuple[Floats, Floats, Floats | None]:
         """How far each row is believed, how much its residual counts, and how much its covariates do."""
-        model, residual = pilot.model, state.residual
-        if state.gain is None:
-            # A robust yardstick, so that outliers cannot hide behind a classical scale that they inflated.
-            centered = residual - median(residual)
-            sizes = np.abs(centered) / trimmed_scale(centered, n_fitted, model.floor / pilot.scale)
-        else:
-            sizes = rules.link_sizes(model.options.family, model.y, state.eta + model.offset, n_fitted)
-        return rules.trust_of(sizes), self.loss.weight(residual), pilot.equation.leverage
+        trust = pilot.trust
+        if trust is None:
+            trust = ErrorModel(pilot.model).attached(state.eta * pilot.scale)
+        return trust, self.loss.weight(state.residual), pilot.equation.leverage
 
     def holdout_weights(self, pilot: Pilot) -> Floats | float:
         """How much each held-out row counts. An outlier would otherwise favour the fit that it spoils most."""
@@ -55,7 +51,7 @@ class Method:
             return 1.0
         # These losses already bound a large residual's pull, and a quantile needs its tail rows.
         return pilot.guard * (
-            np.where(pilot.model.distances.far, pilot.trust, 1.0) if pilot.equation.linear else pilot.trust
+            np.where(pilot.model.distances.within(0.999), 1.0, pilot.trust) if pilot.equation.linear else pilot.trust
         )
 
     def holdout_loss(self, residuals: Floats, linear: bool) -> Floats:
@@ -64,19 +60,40 @@ class Method:
     def error_scale(self, model: Model, residuals: Floats) -> float:
         return tie_proof_scale(np.abs(residuals - median(residuals)), model.floor)
 
-    def moments(self, model: Model, theta: Floats, support: Flags, structure: str, by_pair: bool = False) -> Pilot:
-        """The scale from the residuals of `theta`, and the correlation from their scores."""
-        eta, family = model.design.matrix @ theta, model.options.family
-        scale = self.error_scale(model, model.y - eta) if family.linear else 1.0
-        equation = model.equation(self.loss, scale)
+    def moments(
+        self,
+        model: Model,
+        theta: Floats,
+        support: Flags,
+        structure: str,
+        by_pair: bool = False,
+        trust: Floats | None = None,
+        subject_weight: Floats | None = None,
+    ) -> Pilot:
+        """The scale from the residuals of `theta`, and the correlation from their scores, under these row weights."""
+        eta, family, scale, weights = model.design.matrix @ theta, model.options.family, 1.0, model.weights
+        n_rows = max(float(model.counts.sum() if trust is None else model.counts @ trust), 2.0)
+        roots = 1.0 if subject_weight is None else np.sqrt(subject_weight)
+        if trust is not None:
+            weights = model.times_weights(trust)
         if not family.linear:
-            equation = replace(equation, family=family.with_dispersion_of(model.y, eta + model.offset, model.weights))
+            family = family.with_dispersion_of(model.y, eta + model.offset, weights)
+        elif trust is None:
+            scale = self.error_scale(model, model.y - eta)
+        else:
+            variance = np.average(((model.y - eta) * roots * (trust > 0)) ** 2, weights=weights)
+            freedom = n_rows / max(n_rows - model.design.groups.sizes @ support, 1.0)
+            scale = max(float(np.sqrt(variance * freedom)), model.floor)
+        equation = replace(model.equation(self.loss, scale), family=family)
         state = equation.at(eta / scale)
         scores = equation.precision.whiten(self.scores(equation, state, exact=scale <= 2 * model.floor))
-        correlation = learn_correlation(model, scores, support, None, structure, by_pair)
-        equation = self.correlated(equation, state, working_precision(model, correlation), scores)
-        equation = replace(equation, leverage=model.distances.mallows() if self.leverage else None)
-        return Pilot(model, theta, support, equation, scale, correlation, len(eta))
+        scores = scores if trust is None else np.where(trust > 0, scores, 0.0) * roots
+        correlation = learn_correlation(model, scores, support, trust, structure, by_pair)
+        equation = self.correlated(
+            equation, state, working_precision(model, correlation, trust, subject_weight), scores
+        )
+        equation = replace(equation, leverage=model.distances.mallows() if self.leverage and trust is None else None)
+        return Pilot(model, theta, support, equation, scale, correlation, n_rows, trust, None, np.square(roots))
 
     def scores(self, equation: Equation, state: State, exact: bool) -> Floats:
         """What the correlation is estimated from. An `exact` fit has only rounding error for residuals."""
@@ -88,17 +105,28 @@ class Method:
     def ran_away(self, pilot: Pilot) -> bool:
         return False
 
-    def iterate(self, model: Model, theta: Floats, support: Flags, by_pair: bool = False) -> Pilot:
-        """Alternate between the coefficients and the moments until neither moves."""
+    def iterate(
+        self,
+        model: Model,
+        theta: Floats,
+        support: Flags,
+        by_pair: bool = False,
+        trust: Floats | None = None,
+        rest: float = 1e-7,
+    ) -> Pilot:
+        """Alternate between the coefficients and the moments until the fit moves by less than `rest` scales."""
         structure = model.options.correlation
         for count in range(self.most_rounds):
-            before, pilot = theta, self.moments(model, theta, support, structure, by_pair).refitted(0.01 * TOLERANCE)
+            before, pilot = (
+                theta,
+                self.moments(model, theta, support, structure, by_pair, trust).refitted(0.01 * TOLERANCE),
+            )
             if count == 1:
                 structure = pilot.correlation.name
             if self.ran_away(pilot):
                 return replace(pilot, theta=before, settled=False)
             moved = median(np.abs(model.design.matrix @ (pilot.theta - before))) / pilot.scale
-            if moved < 1e-7:
+            if moved < rest:
                 return pilot
             # A median can hop between two rows for ever. Averaging the two fits ends that.
             theta = (pilot.theta + before) / 2 if count > 20 else pilot.theta

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from steadyfit.parts.scales import center_and_spread, mad, median
+from steadyfit.parts.scales import center_and_spread, mad, median, taper
 from steadyfit.support.arrays import Flags, Floats, Ints
 
 # Centres and scatter are learned from at most this many rows, or 20 for each column if that is more.
 _LEARNING_ROWS = 3000
 _CHUNK_VALUES = 1 << 17
 _MOST_FULL_COLUMNS = 400
+_TIE = 1e-5  # Of the span of a column's values.
 
 
 def chi2_quantile(df: Any, share: float) -> Any:
@@ -37,96 +38,62 @@ class Distances:
 
     squared: Floats
     df: float
-    unskewed: Floats  # The same after each skewed covariate is made symmetric.
-    x: Floats
-    columns: Ints  # The continuous columns of `x`,
-    shape: tuple[Floats, Floats, Floats]  # and their centres, spreads and skews.
-
-    def extreme(self, among: Ints | None = None) -> Flags:
-        """Rows with one value far out in its own column, which a distance over many columns dilutes."""
-        chosen = np.ones(len(self.columns), dtype=bool) if among is None else np.isin(self.columns, among)
-        center, spread, skew = (values[chosen] for values in self.shape)
-        cut = max(3.0, -special.ndtri(0.02 / max(chosen.sum(), 1)))
-        long_side = np.where(skew != 0, np.expm1(cut * np.abs(skew)) / np.maximum(np.abs(skew), 1e-300), cut)
-        low, high = (
-            center - spread * np.where(skew < 0, long_side, cut),
-            center + spread * np.where(skew > 0, long_side, cut),
-        )
-        flags, columns, step = (
-            np.zeros(len(self.x), dtype=bool),
-            self.columns[chosen],
-            max(_CHUNK_VALUES // len(self.x), 1),
-        )
-        for part in (slice(start, start + step) for start in range(0, len(columns), step)):
-            values = self.x[:, columns[part]]
-            flags |= ((values < low[part]) | (values > high[part])).any(axis=1)
-        return flags
+    unskewed: Floats  # The same after the long side of each skewed covariate is drawn in.
+    extreme: Flags  # Rows with one value far out in its own column, which a distance over many columns dilutes.
+    reach: Floats  # For each column, its furthest value from the median, in robust scales.
 
     def within(self, share: float) -> Flags:
         return self.squared <= chi2_quantile(self.df, share)
-
-    @property
-    def far(self) -> Flags:
-        """Rows detached from the rest, which the long tail of a skewed covariate is not."""
-        return self.unskewed > chi2_quantile(self.df, 0.999)
 
     def mallows(self) -> Floats:
         """The papers' weights."""
         return np.sqrt(chi2_quantile(self.df, 0.95) / np.maximum(self.squared, 1e-300)).clip(max=1.0)
 
-    def mild(self) -> Floats:
-        """Weights that touch only far rows, and keep any one row from outweighing all the others."""
-        fading = np.sqrt(chi2_quantile(self.df, 0.999) / np.maximum(self.unskewed, 1e-300))
-        allowance = max(len(self.squared), 100) + 10 * self.df
-        return np.minimum(fading, allowance / np.maximum(self.squared, 1e-300)).clip(max=1.0)
-
 
 def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Ints | slice]) -> Distances:
     """Distances in the continuous ones among the `candidates` columns."""
     learning = x[some_rows(max(_LEARNING_ROWS, 20 * len(candidates)))][:, candidates]
-    ordered = np.sort(learning, axis=0)
+    ordered, (center, spread), reach = np.sort(learning, axis=0), center_and_spread(learning), np.zeros(x.shape[1])
+    furthest = np.maximum(x.max(axis=0)[candidates] - center, center - x.min(axis=0)[candidates])
+    reach[candidates] = furthest / np.where(spread > 0, spread, np.inf)
     quartiles = ordered[[len(ordered) // 4, len(ordered) // 2, (3 * len(ordered) - 1) // 4]]
     # A dummy, or a column that is mostly one value, would make the scatter of half the rows singular.
-    continuous = (np.diff(quartiles, axis=0) > 0).all(axis=0) & (np.count_nonzero(np.diff(ordered, axis=0), axis=0) > 3)
-    if not continuous.any() or len(x) < 10:
-        nothing = np.empty(0)
-        return Distances(np.zeros(len(x)), 1.0, np.zeros(len(x)), x, candidates[:0], (nothing, nothing, nothing))
-    columns, learning, quartiles = candidates[continuous], learning[:, continuous], quartiles[:, continuous]
-    center, spread = center_and_spread(learning)
-    skew = _skew(ordered[:, continuous])
-    step = max(_CHUNK_VALUES // len(columns), 256)
+    tie = _TIE * (ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
+    continuous = (np.diff(quartiles, axis=0) > tie).all(axis=0) & ((np.diff(ordered, axis=0) > tie).sum(axis=0) > 3)
+    extreme = np.zeros(len(x), dtype=bool)
+    if not continuous.any() or len(learning) < 10:
+        return Distances(np.zeros(len(x)), 1.0, np.zeros(len(x)), extreme, reach)
+    columns, center, spread = candidates[continuous], center[continuous], spread[continuous]
+    step, cut = max(_CHUNK_VALUES // len(columns), 256), max(3.0, -special.ndtri(0.02 / len(columns)))
 
-    def measure(bend: Floats | None) -> tuple[Floats, float]:
+    def measure(skew: Floats) -> tuple[Floats, float]:
         def standard(values: Floats) -> Floats:
-            z = ((values - center) / spread).clip(-1e30, 1e30)
-            return z if bend is None else _unskew(z, bend)
+            return _unskew(((values - center) / spread).clip(-1e30, 1e30), skew)
 
-        distance, df = _learn(standard(learning))
-        chunks = (x[start : start + step][:, columns] for start in range(0, len(x), step))
-        return np.concatenate([distance(standard(chunk)) for chunk in chunks]), df
+        (distance, df), squared = _learn(standard(learning[:, continuous])), np.empty(len(x))
+        for rows in (slice(start, start + step) for start in range(0, len(x), step)):
+            z = standard(x[rows][:, columns])
+            squared[rows], extreme[rows] = distance(z), np.abs(z).max(axis=1) > cut
+        return squared, df
 
-    squared, df = measure(None)
-    unskewed, other_df = measure(skew) if skew.any() else (squared, df)
-    unskewed = unskewed * (chi2_quantile(df, 0.999) / chi2_quantile(other_df, 0.999))
-    return Distances(squared, df, unskewed, x, columns, (center, spread, skew))
+    skew = _skew(ordered[:, continuous])
+    squared, df = measure(0 * skew)
+    return Distances(squared, df, measure(skew)[0] if skew.any() else squared, extreme, reach)
 
 
 def _skew(ordered: Floats) -> Floats:
-    """Tukey's g of each sorted column, or zero where sampling noise could explain it.
+    """Tukey's g of each sorted column, as far as sampling noise cannot explain it.
 
     The short side of a skewed column is short all the way out. A clump of outliers lengthens one side and
     leaves the other Gaussian, so both signs are required.
     """
-    n_rows = len(ordered)
-    low, lower, middle, upper, high = ordered[
-        (np.array([0.03, 0.25, 0.5, 0.75, 0.97]) * (n_rows - 1)).round().astype(int)
-    ]
-    below, above = np.maximum(middle - lower, 1e-300), np.maximum(upper - middle, 1e-300)
-    right = high - middle > middle - low
-    lopsided = np.abs(np.log(np.maximum(high - middle, 1e-300) / np.maximum(middle - low, 1e-300))) / 1.881
-    short_tail = np.where(right, middle - low, high - middle) / (above + below)  # 1.39 for a Gaussian.
-    real = (lopsided > 0.1 + 1.5 / np.sqrt(n_rows)) & (short_tail < 1.05)
-    return np.where(real, np.where(right, 1.0, -1.0) * np.minimum(lopsided, 2.0), 0.0)
+    near, quarter = round(0.03 * (len(ordered) - 1)), len(ordered) // 4
+    middle, spread = median(ordered), ordered[-1 - quarter] - ordered[quarter]
+    below, above = middle - ordered[near] + 1e-3 * spread, ordered[-1 - near] - middle + 1e-3 * spread
+    skew = (np.log(above / below) / 1.881).clip(-2, 2)
+    short_side = np.minimum(below, above) / spread  # 1.39 for a Gaussian.
+    noise = 0.1 + 1.5 / np.sqrt(len(ordered))
+    return skew * taper(short_side, 0.95, 1.1) * (1 - taper(np.abs(skew), noise, 1.2 * noise))
 
 
 def _unskew(z: Floats, skew: Floats) -> Floats:

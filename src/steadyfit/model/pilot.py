@@ -34,7 +34,6 @@ class Pilot:
     elasticity: Floats | float = (
         0.0  # -d log weight / d log misfit, for a subject weighted by the length of its residuals.
     )
-    slope_share: float = 1.0  # The Jacobian with data-chosen weights, over the one that holds them fixed.
     settled: bool = True
 
     @cached_property

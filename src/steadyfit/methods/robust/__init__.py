@@ -1,1 +1,1 @@
-"""Estimates that outliers cannot move: scales, distances, row weights and the high-breakdown start."""
+"""The default estimator: the classical fit, without the rows that are detached from all the others."""

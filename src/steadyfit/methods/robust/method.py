@@ -1,19 +1,22 @@
-"""The default: the classical fit under row weights that a high-breakdown start chose."""
+"""The default: the classical fit, under row weights that are one unless a row is detached from the others."""
 
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
 from steadyfit.methods.method import Method
-from steadyfit.methods.robust.reweighting import reweigh
-from steadyfit.methods.robust.starting import leverage_guard, robust_start
+from steadyfit.methods.robust import constants
+from steadyfit.methods.robust.errors import ErrorModel
+from steadyfit.methods.robust.heavy_tails import heaviness, student_weights
+from steadyfit.methods.robust.start import robust_start
+from steadyfit.methods.robust.weights import Weigher
 from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
-from steadyfit.parts.losses import Huber
 from steadyfit.select.search import selected
 from steadyfit.solve.equation import State
 from steadyfit.support.arrays import Floats
+
+_MOST_JUDGED_COLUMNS = 400
 
 
 class Robust(Method):
@@ -24,20 +27,39 @@ class Robust(Method):
 
     @property
     def meaning(self) -> str:
-        return "outlying rows lose their weight"
+        return "the classical fit, without the rows that are gross errors"
 
     def pilot(self, model: Model) -> Pilot:
-        theta, support, core = robust_start(model)
-        guard = leverage_guard(model, theta, support, core)
-        pilot = reweigh(model, theta, support, guard, self.leverage, core)
-        refit: Callable[[Pilot], Pilot] = Pilot.refitted
-        if model.options.penalty is None:
-            pilot, steps = replace(pilot, support=np.ones_like(support)), [refit] * 4
-        else:
-            steps = [refit, selected, refit] if support.all() else [selected, refit, selected, refit]
-        for step in steps:
-            pilot = step(pilot)
-            pilot = reweigh(model, pilot.theta, pilot.support, guard, self.leverage)
+        errors, width, penalized = ErrorModel(model), model.design.matrix.shape[1], model.options.penalty is not None
+        weights, support = robust_start(errors)
+        # Weights that come from the full model owe nothing to the selection.
+        whole = not penalized or support.all() or width <= min(model.counts.sum() / 5, _MOST_JUDGED_COLUMNS)
+        for _ in range(1 if whole else 2):
+            weigher = Weigher(errors, support | whole)
+            trust, guard, settled = weigher.settle(weights, self.leverage)
+            weights = trust * guard if self.leverage else trust
+            pilot = self.iterate(
+                model, weigher.theta(weights), weigher.support, False, weights, 0.01 if penalized else 1e-7
+            )
+            if penalized and (not whole or width > model.counts.sum() / 10 or model.design.layout.basis is not None):
+                # An overfitted model understates the scale, and a spline's size is chosen on the selected curves.
+                pilot = selected(pilot)
+                pilot = self.moments(model, pilot.theta, pilot.support, model.options.correlation, False, weights)
+                support = pilot.support
+        if pilot.equation.linear:
+            pilot = self._with_heavy_tails(pilot, weights)
+        return replace(pilot, trust=trust, guard=guard, settled=settled and pilot.settled)
+
+    def _with_heavy_tails(self, pilot: Pilot, trust: Floats) -> Pilot:
+        model, share, weights = pilot.model, heaviness(pilot, trust), np.ones(len(trust))
+        for _ in range(self.most_rounds if share else 0):
+            before, (weights, elasticity, _) = weights, student_weights(pilot, trust)
+            pilot = self.moments(
+                model, pilot.theta, pilot.support, pilot.correlation.name, False, trust, weights**share
+            )
+            pilot = replace(pilot.refitted(), elasticity=share * elasticity)
+            if np.abs(weights - before).max() < 10 * constants.SETTLED:
+                break
         return pilot
 
     def row_weights(self, pilot: Pilot, state: State, n_fitted: int) -> tuple[Floats, Floats, Floats | None]:
@@ -46,7 +68,4 @@ class Robust(Method):
 
     def holdout_weights(self, pilot: Pilot) -> Floats:
         assert pilot.trust is not None and pilot.guard is not None
-        return pilot.trust * pilot.guard
-
-    def holdout_loss(self, residuals: Floats, linear: bool) -> Floats:
-        return Huber(2.5).value(residuals)
+        return pilot.trust * pilot.guard * pilot.subject_weight

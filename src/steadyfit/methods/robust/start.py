@@ -1,103 +1,88 @@
-"""A high-breakdown linear fit: trimmed least squares from a few deterministic subsets of central rows."""
+"""Where the iteration starts: the columns to judge by, and the rows that a high-breakdown fit of them accepts."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from steadyfit.model.distance import Distances, thinned
+from steadyfit.methods.robust.errors import ErrorModel
+from steadyfit.methods.robust.trimmed import central_rows, trimmed_fit
+from steadyfit.model.distance import robust_distances
+from steadyfit.model.model import Model
+from steadyfit.parts.correlations.precision import Precision
+from steadyfit.parts.families import GAUSSIAN
+from steadyfit.parts.losses import Huber, Squared
+from steadyfit.parts.penalties import Lasso
 from steadyfit.parts.scales import median, taper, trimmed_scale
+from steadyfit.solve.path import null_solution, solve_path
 from steadyfit.support.arrays import Flags, Floats
 
-_MOST_NEIGHBOURS = 80
-# Trimmed rows keep a trace of weight. Where they alone hold a rare factor level, it takes their middle value.
-_TRACE = 1e-7
+_FEW_COLUMNS = 7
+_START_ROWS = 2000
+_SCREEN_ROWS = 3000
+_MOST_COLUMNS = 120
+_ACCEPTED = (3.0, 4.0)  # Error scales.
 
 
-def weighted_fit(matrix: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Weighted least squares, and its cross-product matrix."""
-    roots = np.sqrt(weights)
-    rooted = matrix.T * roots
-    gram = rooted @ rooted.T
-    gram.ravel()[:: len(gram) + 1] += 1e-13 * gram.diagonal() + 1e-30
-    return np.linalg.solve(gram, rooted @ (y * roots)), gram
+def robust_start(errors: ErrorModel) -> tuple[Floats, Flags]:
+    """Row weights, and the groups that were fitted.
 
-
-def trace_weights(matrix: Floats, sizes: Floats) -> Floats:
-    """Tiny weights that no huge residual or covariate can make up for."""
-    return _TRACE / (1 + sizes) / (1 + np.einsum("ij,ij->i", matrix, matrix) / matrix.shape[1])
-
-
-def central_rows(distances: Distances, n_columns: int) -> Flags:
-    """Rows that cannot be leverage points, provided that enough remain to fit."""
-    core = distances.within(0.99) & ~distances.extreme()
-    least = min(len(core), max(len(core) // 2, 2 * n_columns))
-    return core if core.sum() >= least else distances.squared <= np.sort(distances.squared)[least - 1]
-
-
-def trimmed_fit(matrix: Floats, y: Floats, core: Flags, squared: Floats, floor: float) -> Floats:
-    """Candidates are compared on the `core` rows alone, where a far clump of leverage points has no vote.
-
-    `squared` holds the rows' distances in the covariates.
+    Outliers hide best among many columns. So a model of the few strongest comes first, and the rows that it
+    rejects have no say in the larger one.
     """
-    width = matrix.shape[1]
-    kept = min(int(core.sum()), (int(core.sum()) + width) // 2 + 1)
-    trace = trace_weights(matrix, np.zeros(len(y)))
-
-    def refit(weights: Floats, sizes: Floats, scale: float) -> tuple[Floats, Floats]:
-        theta = weighted_fit(matrix, y, weights + trace / (1 + sizes / scale))[0]
-        return theta, np.abs(y - matrix @ theta)
-
-    def concentrate(sizes: Floats, steps: int) -> Floats:
-        for _ in range(steps):
-            cut = max(np.partition(sizes[core], kept - 1)[kept - 1] * (1 + 1e-9), floor)
-            sizes = refit(core * (sizes <= cut), sizes, cut)[1]
-        return sizes
-
-    centered = y - median(y[core])
-    deviations = np.abs(centered)
-    spread = trimmed_scale(deviations[core], 1, floor)
-    plausible = core & (deviations < 4 * spread)
-    subsets = [plausible, plausible & (squared <= median(squared))]
-    white, fitted = _whiten(matrix[plausible], centered[plausible] / spread)
-    room, votes = _elbow_room(white, white[:, -1] + fitted), 1.0 * core
-    # A fit through a tight clump has many tiny residuals, so near-copies of one row share their vote.
-    votes[plausible] = np.minimum((room + 1e-9) / (0.3 * median(room) + 1e-9), 1.0)
-    for outlyingness in (np.vecdot(white, white), -room, *_skewed_projections(white, fitted)):
-        subsets.append(plausible.copy())
-        subsets[-1][plausible] = outlyingness <= np.partition(outlyingness, (k := 2 * len(outlyingness) // 3))[k]
-    starts = [refit(subset, deviations, spread)[1] for subset in subsets]
-    candidates = [concentrate(sizes, 2) for sizes in starts]
-    cap = 2.5 * max(min(median(sizes[core]) for sizes in candidates), floor)
-    sizes = concentrate(min(candidates, key=lambda sizes: float(votes @ np.minimum(sizes, cap) ** 2)), 2)
-    for _ in range(3):
-        scale = trimmed_scale(sizes[core], width, floor)
-        theta, sizes = refit(core * taper(sizes / scale, 2.25, 3.25), sizes, scale)
-    return theta
+    model = errors.model
+    matrix, groups, n_rows = model.design.matrix, model.design.groups, round(model.counts.sum())
+    width, judged = matrix.shape[1], ~errors.ties.largest
+    room = _room(int(model.counts @ judged))
+    core = central_rows(model.distances, min(width, room))
+    if not errors.informative or np.count_nonzero(core & judged) < 6:
+        return 1.0 * core, _screen(model, None, _room(n_rows // 2), core)
+    y, floor = errors.linked, model.floor if errors.family.linear else 1e-7
+    first_room = int(groups.sizes[groups.factors == 0].sum()) + max(_FEW_COLUMNS, int(groups.sizes.max()))
+    for size in [first_room, room] if 1.5 * first_room < min(width, room) else [room]:
+        support, squared = _screen(model, y, size, core & judged), model.distances.squared
+        columns = groups.spread(support)
+        if width > 2 * size and size == first_room:
+            # Rows that are strange only in the few columns that matter are lost in a distance over all.
+            close = robust_distances(matrix, np.flatnonzero(columns[: model.design.n_constants])[1:], model.some_rows)
+            squared, core = close.squared, _if_enough(core & central_rows(close, size), core)
+        theta, rows = np.zeros(width), model.some_rows(max(_START_ROWS, 10 * int(columns.sum())))
+        inside = _if_enough(judged[rows] & core[rows], core[rows], 6 / len(core[rows]))
+        theta[columns] = trimmed_fit(model.part(rows, columns), y[rows], inside, squared[rows], floor)
+        sizes = np.abs(y - matrix @ theta) * judged
+        sizes /= trimmed_scale(sizes[rows][inside], int(columns.sum()), floor)
+        weights = core * taper(sizes, *_ACCEPTED)
+        core = _if_enough(weights > 0, core)
+    return weights, support
 
 
-def _whiten(matrix: Floats, y: Floats) -> tuple[Floats, Floats]:
-    """The (x, y) rows with an identity covariance, the residual last; and the standardized fitted values."""
-    joint = np.column_stack((matrix[:, 1:], y))
-    joint -= joint.mean(axis=0)
-    gram = joint.T @ joint / len(joint)
-    gram.ravel()[:: len(gram) + 1] += 1e-9 * gram.diagonal() + 1e-30
-    white = joint @ np.linalg.inv(np.linalg.cholesky(gram)).T
-    # A lone far row, such as a rare level, would claim every direction for itself.
-    white *= np.sqrt(np.minimum((2 * len(gram) + 20) / np.maximum(np.vecdot(white, white), 1e-300), 1.0))[:, None]
-    fitted = white[:, :-1] @ (joint[:, -1] @ white[:, :-1])
-    return white, fitted / max(fitted.std(), 1e-300)
+def _room(n_rows: int) -> int:
+    return max(min(n_rows // 5, _MOST_COLUMNS), min(8, n_rows // 3))
 
 
-def _elbow_room(white: Floats, key: Floats) -> Floats:
-    """Each row's squared distance to its nearest sixteenth. Whitening brings a clump in, but leaves it tight."""
-    peers = white[thinned(key, _MOST_NEIGHBOURS)]
-    gaps, rank = np.vecdot(peers, peers) - 2 * white @ peers.T, len(peers) // 16 + (len(peers) > 1)
-    return np.maximum(np.partition(gaps, rank, axis=1)[:, rank] + np.vecdot(white, white), 0.0)
+def _if_enough(fewer: Flags, rows: Flags, share: float = 0.5) -> Flags:
+    return fewer if fewer.mean() >= share else rows
 
 
-def _skewed_projections(white: Floats, fitted: Floats) -> list[Floats]:
-    """A shifted group makes some direction skewed, however much it has inflated the covariance."""
-    projections = np.column_stack([first * white[:, -1] + second * fitted for first in (1, -1) for second in (1, -1)])
-    for _ in range(8):
-        directions = white.T @ np.maximum(projections, 0) ** 2
-        projections = white @ (directions / np.maximum(np.linalg.norm(directions, axis=0), 1e-300))
-    agreement = np.triu(projections.T @ projections / len(projections), 1)
-    return list(projections.T[agreement.max(axis=0) < 0.9])
+def _screen(model: Model, y: Floats | None, room: int, core: Flags) -> Flags:
+    """The first groups to enter a lasso path, up to about `room` columns. With `y`, the loss is Huber's in it."""
+    groups = model.design.groups
+    if groups.starts[-1] <= room or not groups.factors.any():
+        return np.ones(len(groups.factors), dtype=bool)
+    weights = model.times_weights(np.where(core, 1.0, 1e-4 / np.maximum(model.distances.squared, 1.0)))
+    equation = model.equation(Squared(), precision=Precision(model.clusters, weights / weights.mean()))
+    if y is not None:
+        y = y - median(y[core])
+        y = y / (0.5 * trimmed_scale(y[core], 1, 1e-7 * np.abs(y).mean() + 1e-300))
+        equation = replace(equation, y=y, loss=Huber(), family=GAUSSIAN, offset=0.0)
+    problem, rows = model.problem(equation), model.some_rows(max(_SCREEN_ROWS, 10 * groups.starts[-1]))
+    problem = problem if isinstance(rows, slice) else problem.on_rows(rows)
+    null = null_solution(problem, Lasso(), tolerance=0.01)
+    support, lambdas = groups.factors == 0, null.lam * 0.72 ** np.arange(1, 30 if y is not None else 12)
+    for solution in solve_path(problem, Lasso(), lambdas, null, 1e-3 * null.lam):
+        entered = groups.support(solution.theta)
+        if groups.sizes[entered].sum() > room:
+            by_size = np.argsort(-np.where(support, np.inf, groups.norms(solution.theta)), kind="stable")
+            support[by_size[np.cumsum(groups.sizes[by_size]) <= room]] = True
+            break
+        support = entered
+    return support

@@ -1,0 +1,80 @@
+"""Rows detached in the covariates. Being far out is no fault, so they are judged by what they do to the fit."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from steadyfit.methods.robust import constants
+from steadyfit.methods.robust.detachment import attachment, ramp
+from steadyfit.methods.robust.errors import ErrorModel
+from steadyfit.support.arrays import Flags, Floats
+
+_MOST_BODIES = 30
+
+
+def detached_bodies(errors: ErrorModel, used: Flags) -> list[Floats]:
+    """Each row's membership of the rows detached in one `used` column, and of those detached in all at once."""
+    counts, distances = errors.model.counts, errors.model.distances
+    bodies = [1 - errors.attached_in(j, constants.BODY_CAUTION) for j in errors.far_columns(used)]
+    bodies = sorted((body for body in bodies if body.any()), key=lambda body: -(body @ counts))
+    if len(bodies) > _MOST_BODIES:
+        bodies[_MOST_BODIES:] = [np.max(bodies[_MOST_BODIES:], axis=0)]
+    lengths = np.sqrt(distances.unskewed)
+    joint = (2 - 2 * attachment(lengths, counts, 1e-6)).clip(max=1) * (lengths**2 > distances.df)
+    return [*bodies, joint] if joint.any() else bodies
+
+
+def guard_against(
+    bodies: list[Floats], errors: ErrorModel, matrix: Floats, trust: Floats, fit: Callable[..., Floats]
+) -> Floats:
+    """Each row's weight from its covariates. `fit` gives the predictor of the fit under some row weights.
+
+    A body is rejected if its responses are much better explained by ignoring its covariates than by fitting them.
+    """
+    model, family, guard = errors.model, errors.family, np.ones(len(trust))
+    rest = trust * (1 - np.max(bodies, axis=0))
+    fitted, counts = fit(rest), model.counts
+    apart, blind = errors.surprise(fitted) ** 2, errors.surprise(fit(rest, blind=True)) ** 2
+
+    def mean(squares: Floats, rows: Floats) -> float:
+        return max(float(np.average(squares, weights=rows * counts + 1e-300)), model.floor**2)
+
+    def deviance(squares: Floats, rows: Floats, variance: float) -> float:
+        variance = 1.0 if family.known_variance else variance
+        return (rows @ counts) * (np.log(variance) + mean(squares, rows) / variance)
+
+    typical, information = mean(apart, rest), _information(errors, matrix, fitted, rest)
+    unit = max(typical, family.known_variance)
+
+    def unrelated(body: Floats, eta: Floats) -> Floats:
+        together = errors.surprise(eta) ** 2
+        honest = deviance(together, rest, mean(together, rest)) + deviance(
+            together, body, max(mean(together, body), typical)
+        )
+        wrong = deviance(apart, rest, typical) + deviance(blind, body, mean(blind, rest))
+        return ramp(honest - wrong, constants.BLIND) * ramp(mean(np.minimum(apart / unit, 9.0), body), constants.MISFIT)
+
+    for body in bodies:
+        share, eta, rows = np.average(body, weights=counts), fit(np.maximum(rest, body)), np.flatnonzero(body)
+        rejected = np.full(len(trust), unrelated(body, eta))
+        # Rows that are rejected already must not discredit an honest class that they lie among.
+        eta = fit(np.maximum(rest, body * trust * guard))
+        pull = deviance(errors.surprise(eta) ** 2, rest, typical) - deviance(apart, rest, typical)
+        if pull > constants.PULL[0] and rejected[0] < 1:
+            doubt = np.vecdot(np.linalg.solve(information, matrix[rows].T).T, matrix[rows]).clip(
+                0, constants.MOST_DOUBT
+            )
+            gross = ramp(np.sqrt(apart[rows] / unit / (1 + doubt * (not family.known_variance))), constants.GROSS)
+            rejected[rows] = np.maximum(rejected[rows], ramp(pull, constants.PULL) * gross)
+        weight = 1 - rejected * (1 - ramp(share, constants.CLASS))
+        if (minority := ramp(share, constants.MINORITY)) < 1 and (body * weight).any():
+            own = _information(errors, matrix, eta, body * weight)
+            weight *= max(minority, 1 / max(np.linalg.eigvals(np.linalg.solve(information, own)).real.max(), 1.0))
+        guard = np.minimum(guard, 1 - body * (1 - weight))
+    return guard
+
+
+def _information(errors: ErrorModel, matrix: Floats, eta: Floats, rows: Floats) -> Floats:
+    gains = errors.family.moments(eta + errors.model.offset)[2] ** 2 * errors.model.counts * rows
+    information = (matrix.T * gains) @ matrix
+    return information + np.diag(1e-12 * information.diagonal() + 1e-9)

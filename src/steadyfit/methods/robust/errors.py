@@ -1,0 +1,160 @@
+"""A flexible model of the errors, and how far each row is attached to it."""
+
+from functools import cached_property
+
+import numpy as np
+
+from steadyfit.methods.robust import constants
+from steadyfit.methods.robust.detachment import attachment, centre_and_scale, ramp
+from steadyfit.methods.robust.scatter import unmixed
+from steadyfit.methods.robust.subjects import clustering, within_subjects
+from steadyfit.methods.robust.ties import Ties, find_ties
+from steadyfit.methods.robust.trends import bend, group_scales, size_trend
+from steadyfit.model.model import Model
+from steadyfit.support.arrays import Flags, Floats, Ints
+
+# With more rows, only the doubtful ones have a leverage that matters.
+_FEW_ROWS = 3000
+_FAR = 4.0  # Robust scales. A column without so far a value has none that is detached.
+_FEWEST_LEVELS = 5
+
+
+class ErrorModel:
+    """The errors' centre may bend with the fitted value, and their size may follow it and differ between groups."""
+
+    def __init__(self, model: Model) -> None:
+        self.model, self.family, y = model, model.options.family, model.sample.y
+        self.ties = find_ties(y, model.counts, self.family.bounds)
+        self._column_ties: dict[int, Ties] = {}
+        precisions = model.sample.precisions
+        self.roots = 1.0 if precisions is None else np.sqrt(precisions / np.average(precisions, weights=model.counts))
+
+    @property
+    def informative(self) -> bool:
+        """False if no response can be an error by its value alone, as with two values."""
+        return not (self.ties.honest.all() or self.family.known_variance)
+
+    @cached_property
+    def linked(self) -> Floats:
+        """The response on the predictor's scale. Values at a bound are moved halfway to their nearest neighbour."""
+        y, (low, high) = self.model.y, self.family.bounds
+        if self.family.linear:
+            return y
+        with np.errstate(all="ignore"):
+            inside = y[(y > low) & (y < high) & np.isfinite(self.family.link(y))]
+        ends = (inside.min(), inside.max()) if len(inside) else ((low + high) / 2,) * 2
+        lowest, highest = (
+            (end + bound) / 2 if np.isfinite(bound) else end for end, bound in zip(ends, (low, high), strict=True)
+        )
+        return self.family.link(y.clip(lowest, highest)) - self.model.offset
+
+    def surprise(self, eta: Floats, y: Floats | None = None) -> Floats:
+        y = self.model.y if y is None else y
+        return self.roots * (y - eta if self.family.linear else self.family.surprise(y, eta + self.model.offset))
+
+    def trust(self, matrix: Floats, eta: Floats, weights: Floats, groups: Flags, suspect: Floats) -> Floats:
+        """Each row's attachment, given the fit `eta` of `matrix` under `weights`."""
+        model, judged = self.model, ~self.ties.largest
+        counts = model.counts * judged
+        if not self.informative or counts @ weights < matrix.shape[1] + 3:
+            return np.ones(len(eta))
+        fitted = eta + model.offset
+        fitted = fitted - np.average(fitted, weights=counts * weights)
+        fitted /= np.sqrt(np.average(fitted**2, weights=counts * weights)) + 1e-3 * self._least(eta, counts)
+        errors, doubt = self._left_out(matrix, eta, fitted, weights, counts)
+        least = self._least(eta, counts * weights)
+        errors /= size_trend(errors, fitted, counts * weights, least)
+        errors /= group_scales(errors, groups, counts, weights, least)
+        trust = np.ones(len(eta))
+        correlation, dependence = clustering(model, errors, weights * counts)
+        # A hard prediction must not close the gap before a far clump, but it excuses a row whose error it explains.
+        trust[judged] = attachment((errors * doubt)[judged], counts[judged], least, dependence, 1 + correlation)
+        scale = centre_and_scale(errors[judged], counts[judged], least)[1]
+        trust = np.maximum(trust, ramp(doubt, constants.DOUBT) * (1 - ramp(np.abs(errors) / scale, constants.EXCUSED)))
+        suspect = np.maximum(suspect, ramp(doubt, constants.DOUBT))
+        trust = np.minimum(trust, 1 - suspect * _gross(errors, counts * weights, least))
+        within = errors
+        if correlation > 0:
+            within = within_subjects(model, errors, trust * weights * judged, correlation)
+            trust[judged] = np.minimum(trust[judged], attachment(within[judged], counts[judged], least))
+        trust[judged] = unmixed(within[judged], counts[judged], trust[judged], least)
+        return np.where(self.ties.honest, 1.0, trust)
+
+    def far_columns(self, used: Flags) -> Ints:
+        return np.flatnonzero(used & self.model.sample.measured & (self.model.distances.reach > _FAR))
+
+    def attached_in(self, column: int, caution: float) -> Floats:
+        if column not in self._column_ties:
+            self._column_ties[column] = find_ties(self.model.sample.x[:, column], self.model.counts)
+        return _attached_levels(self._column_ties[column], caution)
+
+    def suspects(self, used: Flags) -> Floats:
+        """How far each row has a value that stands apart in its own column, the response's included."""
+        if not self.informative:
+            return np.zeros(len(self.model.y))
+        kept = _attached_levels(self.ties, 1.0)
+        for column in self.far_columns(used):
+            kept = np.minimum(kept, self.attached_in(column, constants.SUSPECT_CAUTION))
+        return 1 - kept
+
+    def attached(self, eta: Floats) -> Floats:
+        """Each row's attachment by its plain error, for a fit that does not use it."""
+        trust, judged, counts = np.ones(len(eta)), ~self.ties.largest, self.model.counts
+        if self.informative:
+            trust[judged] = attachment(self.surprise(eta)[judged], counts[judged], self._least(eta, counts))
+        return np.where(self.ties.honest, 1.0, trust)
+
+    def _least(self, eta: Floats, weights: Floats) -> float:
+        """The response's resolution, as an error."""
+        y, least = self.model.y, self.ties.least
+        if self.family.linear:
+            return max(least, self.model.floor)
+        neighbour = np.where(y + least < self.family.bounds[1], y + least, y - least).clip(*self.family.bounds)
+        return float(np.average(np.abs(self.surprise(eta) - self.surprise(eta, neighbour)), weights=weights)) + 1e-12
+
+    def _left_out(
+        self, matrix: Floats, eta: Floats, fitted: Floats, weights: Floats, counts: Floats
+    ) -> tuple[Floats, Floats]:
+        """Each row's error from a fit without it over `doubt`, the factor by which predicting it widens that error.
+
+        So a far row neither passes by pulling the fit to itself, nor fails for being hard to predict.
+        """
+        errors, gain = self.surprise(eta), self.roots
+        if not self.family.linear:
+            # For a rejected row, the slope of the way to its response; the slope at its fitted mean may be vast.
+            gain = gain * self.family.moments(eta + self.model.offset + (1 - weights) * (self.linked - eta) / 2)[2]
+            gain = gain / np.sqrt(np.average(gain**2, weights=counts * weights))
+        if np.ndim(gain):
+            matrix = matrix * np.asarray(gain)[:, None]
+        roots = np.sqrt(counts * weights)
+        rooted = matrix.T if (roots == 1).all() else matrix.T * roots
+        gram = rooted @ rooted.T
+        inverse = np.linalg.inv(gram + np.diag(1e-9 + 1e-12 * gram.diagonal()))
+        # The fit has not centred these errors if it included a pile, or is on a link's scale.
+        centre = np.average(errors, weights=roots**2)
+        errors = errors - centre - matrix @ (inverse @ (rooted @ ((errors - centre) * roots)))
+        errors -= bend(errors, fitted, roots**2)
+        rows: Flags | slice = slice(None)
+        if len(eta) > _FEW_ROWS:
+            rows = (weights < 1) | (errors**2 > constants.NEAREST**2 * np.average(errors**2, weights=roots**2))
+        variance = np.abs(np.vecdot(matrix[rows] @ inverse, matrix[rows]))
+        left = np.maximum(1 - weights[rows] * variance, 1e-6)
+        doubt = np.ones(len(eta))
+        doubt[rows] = np.sqrt(1 + variance / left * clustering(self.model, errors, roots**2)[1])
+        errors[rows] /= left * doubt[rows]
+        return errors.clip(-1e100, 1e100), doubt
+
+
+def _attached_levels(ties: Ties, caution: float) -> Floats:
+    """Each row's attachment in one column. A distinct value counts once: many rows at a dose do not make it wrong."""
+    if len(ties.levels) < _FEWEST_LEVELS:
+        return np.ones(len(ties.codes))
+    kept = attachment(ties.levels, np.ones(len(ties.levels)), ties.least, caution=caution)
+    return np.where(ties.honest, 1.0, kept[ties.codes])
+
+
+def _gross(errors: Floats, weights: Floats, least: float) -> Floats:
+    """How far each error is gross beside the others on its side."""
+    above = errors > 0
+    lower, upper = np.sqrt(np.bincount(above, weights * errors**2, 2) / (np.bincount(above, weights, 2) + 1e-9))
+    return ramp(np.abs(errors) / np.maximum(np.where(above, upper, lower), least), constants.SUSPECT_ERROR)

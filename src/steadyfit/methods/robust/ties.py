@@ -1,0 +1,49 @@
+"""Tied values: piles at a floor, a ceiling or zero, and the steps of a score or a count."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit.methods.robust import constants
+from steadyfit.methods.robust.detachment import centre_and_scale
+from steadyfit.support.arrays import Flags, Floats, Ints
+
+
+class Ties(NamedTuple):
+    honest: Flags  # The rows in a pile that joins the other values.
+    largest: Flags  # The rows in the largest such pile, which says nothing about the others' spread.
+    least: float  # The smallest scale that the values can show.
+    levels: Floats  # The distinct values,
+    codes: Ints  # and each row's place among them.
+
+
+def find_ties(values: Floats, counts: Floats, bounds: tuple[float, float] = (0.0, 0.0)) -> Ties:
+    order = np.argsort(values)
+    ordered, total = values[order], counts.sum()
+    # A few wild values must not make the rest look equal, nor must noise on a pile pass for a spread.
+    below = np.cumsum(counts[order]) / total
+    inner = [np.ptp(ordered[np.searchsorted(below, (share, 1 - share))]) for share in (0.2, 0.05, 0.01)]
+    spans = [*inner, ordered[-1] - ordered[0]]
+    span = next((near for near, far in pairwise(spans) if near > 1e-5 * far), spans[-1])
+    gaps = np.diff(ordered)
+    apart = gaps > constants.TIE * span / np.sqrt(total)
+    runs = np.r_[0, np.cumsum(apart)]
+    shares, steps = np.bincount(runs, counts[order]) / total, np.sort(gaps[apart])
+    step = float(steps[(len(steps) - 1) // 2]) * (1 - len(shares) / total) if len(steps) else 0.0
+    least = max(constants.RESOLUTION * step, 1e-7 * span, 1e-300)
+
+    levels, codes = ordered[np.r_[True, apart]], np.empty_like(runs)
+    codes[order] = runs
+    honest, largest = np.zeros((2, len(values)), dtype=bool)
+    for run in sorted(np.flatnonzero((shares >= constants.PILE) & (shares * total > 2.5)), key=lambda run: shares[run]):
+        inside = runs == run
+        if inside.all():
+            return Ties(~honest, largest, least, levels, codes)
+        value = ordered[inside][0]
+        centre, scale = centre_and_scale(ordered[~inside], counts[order][~inside], least / constants.RESOLUTION)
+        natural = min(abs(value - bound) for bound in (0.0, *bounds)) < constants.TIE * span
+        if abs(value - centre) < constants.PILE_REACH * scale or shares[run] > (constants.BIG_PILE if natural else 0.5):
+            largest[order] = inside
+            honest |= largest
+    return Ties(honest, largest, least, levels, codes)
