@@ -85,6 +85,15 @@ def test_every_term_of_a_wide_model_has_an_interval(options):
     assert np.mean((table["ci_low"] < 0) & (table["ci_high"] > 0)) > 0.85
 
 
+def test_many_traits_of_few_subjects_leave_a_usable_interval():
+    rng, subject = np.random.default_rng(0), np.arange(200) // 5
+    data = pd.DataFrame(rng.normal(size=(40, 250))[subject]).add_prefix("x").assign(id=subject)
+    data["y"] = 3 * data["x0"] + rng.normal(size=40)[subject] + rng.normal(size=200)
+    errors = quiet_fit("y ~ .", data, subject="id", loss="squared").table(terms=data.columns[:20])["std_error"]
+    # A subject's mean has variance 1.2, and there are 40 of them.
+    assert errors.median() == pytest.approx(np.sqrt(1.2 / 40), rel=0.35)
+
+
 def test_a_summary_of_very_many_terms_agrees_with_the_table():
     fit = sf.fit("y ~ . - id", confounded(2, n=60, p=520))
     line = next(line for line in str(fit.summary()).splitlines() if line.startswith("x2 "))

@@ -15,6 +15,7 @@ from steadyfit.data import Roles
 from steadyfit.data.formulas.formula import parse
 from steadyfit.errors import InputError
 from steadyfit.results.fit import Fit
+from steadyfit.results.tables import RATIOS
 
 
 def read_training_rows(reader: Reader, file: Path, formula: str, roles: Roles) -> pd.DataFrame:
@@ -79,6 +80,7 @@ def _content(result: Fit) -> dict[str, Any]:
         "labels": result.encoding.labels,
         "table": result.table().to_dict("index"),
         "table_source": result._inference.source if result.description.penalty else "fit",
+        "ratios": result.table(exponentiate=True).to_dict("index") if result.description.link in RATIOS else None,
         "sensitivity": result.sensitivity().to_dict("index") if result.description.models_centre else None,
         "description": asdict(result.description),
         "warnings": result.warnings,

@@ -7,9 +7,10 @@ import numpy as np
 from scipy import special
 
 from steadyfit.inference.submodel import Submodel
+from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
 from steadyfit.select.search import selected
-from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.arrays import Flags, Floats, Ints
 
 # How many columns of pure noise each side lets in, on average. On the response's side they soak up real effects and
 # shrink the residuals; on the term's side they only cost width.
@@ -72,6 +73,15 @@ def is_separated(fitted: Submodel) -> bool:
     return bool(at_bounds and np.abs(fitted.state.residual[counted]).max() < 0.1)
 
 
+def between_subjects(model: Model) -> Flags:
+    """The columns that never change within a subject. For them the subjects are the rows."""
+    matrix, clusters = model.design.matrix, model.clusters
+    if clusters.all_single:
+        return np.zeros(matrix.shape[1], dtype=bool)
+    later = np.flatnonzero(clusters.follows)
+    return np.array([np.abs(column[later] - column[later - 1]).max() < 1e-9 for column in matrix.T])
+
+
 class Controls:
     """For each term, the columns of a fit that estimates it. `base` is the response's model."""
 
@@ -81,6 +91,7 @@ class Controls:
         owners = design.layout.term[design.slots]
         self._order = np.argsort(owners, kind="stable")
         self._starts = np.searchsorted(owners[self._order], np.arange(len(base.pilot.model.sample.terms) + 1))
+        self._between = between_subjects(base.pilot.model)
         self._in_base = set(owners[base.columns].tolist())
 
     @cached_property
@@ -105,11 +116,22 @@ class Controls:
                 merit = overlaps[end - len(own) : end].sum(axis=0) * white.novelty
                 merit[own] = 0.0
                 columns = np.union1d(self._base.columns, own)
-                yield int(term), np.union1d(columns, self._explaining(target, basis, merit, len(columns)))
+                yield (
+                    int(term),
+                    np.union1d(columns, self._explaining(target, basis, merit, *self._limits(own, columns))),
+                )
 
-    def _explaining(self, target: Floats, basis: Floats, merit: Floats, n_used: int) -> Ints:
+    def _limits(self, own: Ints, columns: Ints) -> tuple[float, float]:
+        """The rows that a term has to spare beside `columns`, and how many more columns it can take."""
+        n_rows, n_used, room = self._base.n_rows, len(columns), self._room
+        if self._between[own].all():
+            n_rows, n_used = self._base.pilot.model.clusters.count, int(self._between[columns].sum())
+            room = min(room, n_rows / 2)
+        return n_rows - n_used + len(own), min(max(room - n_used, 3), n_rows - n_used - 3)
+
+    def _explaining(self, target: Floats, basis: Floats, merit: Floats, spare: float, most: float) -> Ints:
         """Forward selection for the columns `target`, among those with the most `merit` on their own."""
-        size, n_rows = target.shape[1], self._base.n_rows
+        size = target.shape[1]
         count = min(_CANDIDATES + 3 * size, np.count_nonzero(merit))
         if not count:
             return np.empty(0, dtype=int)
@@ -118,13 +140,12 @@ class Controls:
         gram, chosen = block.T @ block, list[int]()
         least = 1e-9 * gram.diagonal()[size:]
         limit = special.chdtri(size, min(_NOISE_FOR_TERM / len(merit), 0.15))
-        while n_used + len(chosen) < min(max(self._room, n_used + 3), n_rows - 3):
+        while len(chosen) < most:
             lengths = gram.diagonal()[size:]
             gains = (gram[:size, size:] ** 2).sum(axis=0) / np.where(lengths > least, lengths, np.inf)
             best, left = int(np.argmax(gains)), np.trace(gram[:size, :size])
-            spare = n_rows - basis.shape[1] - len(chosen)
             # A column that is the term itself in disguise would leave nothing to estimate it from.
-            if gains[best] * spare * size <= limit * left or gains[best] > left * (1 - 1e-9):
+            if gains[best] * (spare - len(chosen)) * size <= limit * left or gains[best] > left * (1 - 1e-9):
                 break
             chosen.append(best)
             gram = gram - np.outer(gram[size + best], gram[size + best] / lengths[best])

@@ -14,6 +14,8 @@ from steadyfit.tune.estimate import Estimate
 _WHOLE_MODEL, _ADDED_GROUPS = 60, 10
 # A difference is material if it is this unlikely by chance in any column, and this many standard errors.
 _CHANCE, _ERRORS = 0.01, 2.0
+# The statistic is about the root of the number of rejected rows at most, so fewer than this cannot reach that.
+FEWEST_REJECTED = 5
 
 
 @dataclass(frozen=True, eq=False)

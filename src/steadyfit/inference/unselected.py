@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from steadyfit.inference.controls import Controls, is_separated, response_model
+from steadyfit.inference.controls import Controls, between_subjects, is_separated, response_model
 from steadyfit.inference.submodel import Submodel, counted_rows
 from steadyfit.inference.uncertainty import Uncertainty
 from steadyfit.model.model import Model
@@ -83,9 +83,7 @@ def _allows_all(pilot: Pilot, room: float) -> bool:
         return True
     if width > room or clusters.all_single or width <= clusters.count / _ROWS_EACH:
         return width <= room
-    # For columns that never change within a subject, the subjects are the rows.
-    between = sum(not np.diff(column)[clusters.follows[1:]].any() for column in matrix.T)
-    return between <= max(clusters.count / _ROWS_EACH, 1)
+    return bool(between_subjects(pilot.model).sum() <= max(clusters.count / _ROWS_EACH, 1))
 
 
 def _full_model(estimate: Estimate) -> Submodel:

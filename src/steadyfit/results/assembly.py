@@ -5,7 +5,7 @@ import numpy as np
 from steadyfit.data import Prepared
 from steadyfit.inference.given import assess
 from steadyfit.inference.rows import judge_rows, rejected_rows, weight_lost
-from steadyfit.inference.sensitivity import compare
+from steadyfit.inference.sensitivity import FEWEST_REJECTED, compare
 from steadyfit.results.comparison import disagreement
 from steadyfit.results.concerns import concerns
 from steadyfit.results.fit import Fit
@@ -24,7 +24,7 @@ def assemble(prepared: Prepared, estimate: Estimate) -> Fit:
     runaway = estimate.unbounded and len(separated) > 0
     warnings = list(concerns(prepared, estimate, names, rows, separated))
     rejected, sensitivity = rejected_rows(rows), None
-    if model.options.method.refits and rejected.any() and not runaway:
+    if model.options.method.refits and model.counts[rejected].sum() >= FEWEST_REJECTED and not runaway:
         sensitivity = compare(estimate, rows)
         if len(sensitivity.material):
             warnings.append(disagreement(sample, names, sensitivity, rejected, rows["residual"]))
@@ -82,7 +82,7 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
         loss_meaning=method.meaning,
         models_centre=method.loss.models_centre,
         penalty=None if options.penalty is None else str(options.penalty),
-        refit=options.refit,
+        refit=estimate.refitted,
         leverage=method.leverage,
         criterion=str(options.criterion) if options.tuned else None,
         solver=options.solver.name,

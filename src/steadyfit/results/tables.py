@@ -23,7 +23,7 @@ _GRID_POINTS = 100
 MANY_TERMS = 20
 _TEST_COLUMNS = ["f_zero", "df_zero", "p_zero", "f_constant", "df_constant", "p_constant"]
 # The links under which the exponential of a coefficient is a ratio, and of what.
-_RATIOS = {"log": "means, rates or risks", "logit": "odds", "cloglog": "hazards"}
+RATIOS = {"log": "means, rates or risks", "logit": "odds", "cloglog": "hazards"}
 ONLY_GIVEN = (
     "This model was saved in format 1, which kept only errors that are conditional on the selection. They can be far "
     'too small. Fit it again, or pass selection="given" to accept them.'
@@ -65,8 +65,8 @@ def coefficient_table(
     record: Record, inference: Inference, covariance: str, level: float, exponentiate: bool
 ) -> pd.DataFrame:
     require_between("level", level, 0, 1)
-    if exponentiate and record.description.link not in _RATIOS:
-        ratios = ", ".join(f"{link} (ratios of {what})" for link, what in _RATIOS.items())
+    if exponentiate and record.description.link not in RATIOS:
+        ratios = ", ".join(f"{link} (ratios of {what})" for link, what in RATIOS.items())
         raise InputError(f"exponentiate does not apply to the {record.description.link} link. It needs {ratios}.")
     slots, coef = inference.uncertainty.slots, inference.coef
     error, df = np.full((2, len(coef)), np.nan)
