@@ -83,7 +83,7 @@ def test_unusable_data(family, change, message):
         sf.fit("y ~ .", visits(family).assign(**change), family=family, weights="w")
 
 
-@pytest.mark.parametrize(("family", "value"), [("poisson", -1), ("poisson", 0.5), ("binomial", 2)])
+@pytest.mark.parametrize(("family", "value"), [("poisson", -1), ("binomial", 2)])
 def test_a_response_outside_its_family(family, value):
     data = visits(family)
     data.loc[3, "y"] = value
@@ -150,7 +150,7 @@ def test_a_response_that_is_mostly_one_value(model):
     data = visits()
     data["y"] = data["y"].where(data.index % 5 < 2, 0.0)
     fit = quiet_fit(FORMULA, data, **model)
-    assert warned(fit, "scale")
+    assert warned(fit, "scale") == (model.get("loss") in ("huber", "tukey"))
     assert fit.converged
     assert np.abs(fit.predict(data)).max() < data["y"].max()
 

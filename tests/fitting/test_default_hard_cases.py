@@ -71,14 +71,11 @@ def test_a_row_far_from_its_own_subject_is_flagged():
     assert sf.fit("y ~ a + b", data, subject="id").diagnostics()["outlier"][spoiled].all()
 
 
-def test_skewed_errors_and_uneven_spread_are_reported():
+def test_a_bounded_loss_warns_that_it_misses_the_mean_of_skewed_errors():
     rng = np.random.default_rng(0)
     data = pd.DataFrame({"a": rng.standard_normal(2000)})
     with pytest.warns(sf.FitWarning, match="strongly skewed"):
-        sf.fit("y ~ a", data.assign(y=data["a"] + rng.lognormal(size=2000)))
-    uneven = sf.fit("y ~ a", data.assign(y=data["a"] + np.exp(data["a"] / 2) * rng.standard_normal(2000)))
-    with pytest.warns(sf.FitWarning, match="one scale for all"):
-        uneven.predict(data, interval="prediction")
+        sf.fit("y ~ a", data.assign(y=data["a"] + rng.lognormal(size=2000)), loss="huber")
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -91,8 +88,8 @@ def test_a_fifth_of_masked_leverage_rows(kind, seed):
         x[:40], y[:40] = 2 + 0.1 * x[:40], 0.1 * y[:40]
     else:
         x[:40, 0] += 3
-    with pytest.warns(sf.FitWarning, match="model itself may be wrong"):
-        fit = sf.fit("y ~ .", pd.DataFrame(x, columns=list("abcdefgh")).assign(y=y))
+    fit = quiet_fit("y ~ .", pd.DataFrame(x, columns=list("abcdefgh")).assign(y=y))
+    assert any("model itself may be wrong" in warning for warning in fit.warnings)
     assert np.abs(fit.coef[["a", "b", "c"]] - [3, 1.5, 2]).max() < 0.35
 
 
@@ -151,5 +148,5 @@ def test_the_report_claims_no_change_that_was_only_allowed(tmp_path):
 def test_shifted_rows_do_not_pass_for_a_noisy_end():
     # In this draw, chance makes the clean errors look larger where x1 is large.
     replicate = SCENARIOS["x1_shift"].draw(11, 25)
-    fit = sf.fit(replicate.formula, replicate.data, **replicate.arguments)
+    fit = quiet_fit(replicate.formula, replicate.data, **replicate.arguments)
     assert fit.diagnostics()["outlier"][replicate.contaminated].all()

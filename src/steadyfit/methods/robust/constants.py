@@ -18,7 +18,7 @@ MODE_EDGE = (0.6, 0.8)  # A mode begins where its z reaches this share of its pe
 CROWD = (2.3, 3.4)  # The log of how many times more values lie beyond a point than the tail's shape allows,
 CROWD_EVIDENCE = 10.0  # less this over their number.
 SHAPE_QUANTILES = (0.45, 0.85)  # That shape is read from these quantiles of the side,
-SHAPE_MARGIN = 3.0  # and raised by this over the root of the side's size.
+SHAPE_MARGIN = (0.15, 2.0)  # and raised by the first, plus the second over the root of the side's size.
 
 # Errors scattered widely on both sides of a symmetric core
 SCATTERED = (6.0, 9.0)  # In scales: values so far out,
@@ -50,7 +50,8 @@ MISFIT = (2.0, 4.0)  # and its mean squared error is this many times the others'
 PULL = (8.0, 12.0)  # If it adds this deviance to the other rows' fit,
 GROSS = (3.0, 4.0)  # each of its rows is rejected at this many scales from that fit,
 MOST_DOUBT = 3.0  # with at most this added to its variance for being hard to predict.
-MINORITY = (0.03, 0.06)  # A body with a smaller share of the rows has no more say than all the others together.
+MINORITY = (0.03, 0.06)  # A body with a smaller share of the rows has no more say than all the others together:
+FAIR_SAY = (0.01, 1.0)  # its weight follows their information over its own.
 
 # Many rejected rows
 CLASS = (0.22, 0.26)  # This share is a class, not an error,

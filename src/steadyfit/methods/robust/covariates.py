@@ -33,8 +33,8 @@ def guard_against(
     """
     model, family, guard = errors.model, errors.family, np.ones(len(trust))
     rest = trust * (1 - np.max(bodies, axis=0))
-    fitted, counts = fit(rest), model.counts
-    apart, blind = errors.surprise(fitted) ** 2, errors.surprise(fit(rest, blind=True)) ** 2
+    fitted, level, counts = fit(rest), fit(rest, blind=True), model.counts
+    apart, blind = errors.surprise(fitted) ** 2, errors.surprise(level) ** 2
 
     def mean(squares: Floats, rows: Floats) -> float:
         return max(float(np.average(squares, weights=rows * counts + 1e-300)), model.floor**2)
@@ -68,8 +68,10 @@ def guard_against(
             rejected[rows] = np.maximum(rejected[rows], ramp(pull, constants.PULL) * gross)
         weight = 1 - rejected * (1 - ramp(share, constants.CLASS))
         if (minority := ramp(share, constants.MINORITY)) < 1 and (body * weight).any():
-            own = _information(errors, matrix, eta, body * weight)
-            weight *= max(minority, 1 / max(np.linalg.eigvals(np.linalg.solve(information, own)).real.max(), 1.0))
+            # At one common mean, since a row whose fitted mean is at a bound has its say in every smaller model.
+            own, others = (_information(errors, matrix, level, part) for part in (body * weight, rest))
+            say = np.linalg.eigvals(np.linalg.solve(others, own)).real.max()
+            weight *= max(minority, ramp(1 / max(say, 1.0), constants.FAIR_SAY))
         guard = np.minimum(guard, 1 - body * (1 - weight))
     return guard
 

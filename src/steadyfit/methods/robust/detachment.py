@@ -108,7 +108,8 @@ def _crowds(sizes: Floats, counts: Floats, first: int, step: float, caution: flo
         sizes[np.searchsorted(below, total * np.array(constants.SHAPE_QUANTILES) + 1e-6).clip(max=len(sizes) - 1)]
         + step
     )
-    shape = np.interp(far / max(near, 1e-9), _QUANTILE_RATIOS, _SHAPE_GRID) + constants.SHAPE_MARGIN / np.sqrt(total)
+    shape = np.interp(far / max(near, 1e-9), _QUANTILE_RATIOS, _SHAPE_GRID)
+    shape += constants.SHAPE_MARGIN[0] + constants.SHAPE_MARGIN[1] / np.sqrt(total)
     z = np.log1p(sizes[first:] * np.expm1(shape * _SHAPE_SCORES[1]) / max(far, 1e-9)) / shape
     beyond = np.maximum(total - (below - counts)[first:], 1.0)
     excess = np.log(beyond / (2 * total)) - special.log_ndtr(-z) - constants.CROWD_EVIDENCE / beyond

@@ -30,7 +30,12 @@ class Weigher:
         self._problem = model.problem(model.equation(Squared())).restricted(support)
         self._used = np.isin(np.arange(model.sample.x.shape[1]), model.sources[model.design.groups.spread(support)])
         matrix, sizes = self._problem.matrix, np.abs(model.y - np.median(model.y))
-        self._trace = _TRACE / (1 + np.vecdot(matrix, matrix) / matrix.shape[1]) / (1 + sizes / (1e7 * model.floor))
+        self._bodies = detached_bodies(errors, self._used)
+        # Under a link, no weight is small enough for a far row.
+        near = ~(model.distances.extreme | np.any(self._bodies, axis=0))
+        self._trace = (
+            _TRACE * near / (1 + np.vecdot(matrix, matrix) / matrix.shape[1]) / (1 + sizes / (1e7 * model.floor))
+        )
         self._groups, self._suspect = level_groups(model, self._used), errors.suspects(self._used)
         self._theta: Floats | None = None
         self._last: tuple[Floats, Solution] | None = None
@@ -71,8 +76,7 @@ class Weigher:
 
     def settle(self, weights: Floats, leverage: bool) -> tuple[Floats, Floats, bool]:
         """Each row's weight from its error, that from its covariates, and whether they settled."""
-        ones = np.ones(len(weights))
-        bodies = detached_bodies(self.errors, self._used)
+        ones, bodies = np.ones(len(weights)), self._bodies
         trust, settled = self._iterate(weights, 1 - np.max(bodies, axis=0) if bodies else ones)
         guard = ones
         if bodies:
