@@ -10,7 +10,9 @@ from sklearn.linear_model import Ridge
 import steadyfit as sf
 from steadyfit import api
 from steadyfit.select import shrinkage
+from steadyfit.select.search import Search
 from steadyfit.select.spread import Noise, Spread
+from steadyfit.select.working import linearized
 
 pytestmark = pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
 SPARSE, DENSE = np.r_[1.5, -1, 1, np.zeros(17)], np.r_[0.8, np.full(19, 0.16)]
@@ -124,3 +126,17 @@ def test_a_chosen_lasso_stays_a_lasso():
 def test_an_omitted_effect_does_not_pass_for_overdispersion(seed):
     data, formula = table(np.r_[2.5, 1.5, -1, np.zeros(27)] / 0.7, "poisson", rows=200, seed=seed)
     assert {"x0", "x1", "x2"} <= set(fitted(data, formula, "ebic", family="poisson", loss="squared").selected)
+
+
+def test_a_confident_miss_keeps_its_score_and_a_bounded_residual(estimates):
+    data, formula = table(np.r_[3, np.full(19, 0.3)], "binomial", rows=300)
+    data.loc[0, ["x0", "y"]] = 60, 0
+    fitted(data, formula, family="binomial", loss="squared")
+    search = Search(estimates[0].pilot)
+    theta = np.zeros(21)
+    theta[1] = 8 * search.column_scale[1]
+    working = linearized(search.problem, theta)
+    residual = working.equation.y - working.matrix @ theta
+    score = search.problem.equation.at(search.problem.matrix @ theta).score
+    assert np.abs(residual).max() <= 10 + 1e-9
+    assert_allclose(residual @ working.matrix, score @ search.problem.matrix)

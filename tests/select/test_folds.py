@@ -42,8 +42,10 @@ def test_the_one_standard_error_rule(steps_of):
         sf.CV(rule="2se")
 
 
-@pytest.mark.parametrize("criterion", ["cv", sf.CV(rule="1se")], ids=str)
-@pytest.mark.parametrize("options", [{"refit": True}, {"penalty": "lasso"}, {"family": "binomial"}], ids=str)
+@pytest.mark.parametrize("criterion", ["auto", "ebic", "bic", "gcv", "cv", sf.CV(rule="1se")], ids=str)
+@pytest.mark.parametrize(
+    "options", [{"refit": True}, {"penalty": "lasso"}, {"family": "binomial"}, {"loss": "robust"}], ids=str
+)
 def test_frequencies_are_repeated_rows(criterion, options):
     data = table(60).assign(n=np.random.default_rng(1).integers(1, 7, 60))
     data["y"] = 1.0 * (data.y + 2 * np.sin(np.arange(60)) > 0) if "family" in options else data.y

@@ -7,6 +7,7 @@ from steadyfit.select.search import Search
 from steadyfit.select.spread import Noise, Spread
 from steadyfit.select.swaps import refit_on
 from steadyfit.select.working import axes_of, beyond, linearized, without
+from steadyfit.solve.path import TOLERANCE, runs_away, solve_unpenalized
 from steadyfit.solve.problem import Problem, Solution
 from steadyfit.support.arrays import Flags, Floats
 
@@ -25,13 +26,14 @@ def strict_refit(search: Search, theta: Floats) -> Solution:
 
 
 def noise_of(search: Search, strict: Solution, free: Flags) -> Noise:
-    """The excess is the omitted groups' own, averaged by the size of their scores."""
+    """For the groups outside `free`. Their excess is its mean, or more where the large omitted scores have more."""
     pilot, groups = search.pilot, search.problem.groups
     squares = groups.total(search.problem.gradient(strict.state) ** 2) / search.information
     squares = squares * ~groups.support(strict.theta) + 1e-200
     dispersion = pilot.dispersion if pilot.equation.family.known_variance else None
     freedom = max(pilot.n_rows - float(groups.sizes @ free), 1.0)
-    return Noise(freedom, dispersion, float(squares.sum() / (squares / pilot.excess).sum()))
+    excess = max(squares.sum() / (squares / pilot.excess).sum(), pilot.excess[~free].mean())
+    return Noise(freedom, dispersion, float(excess))
 
 
 def omits_effects(search: Search, strict: Solution) -> bool:
@@ -40,6 +42,10 @@ def omits_effects(search: Search, strict: Solution) -> bool:
     if not np.isfinite(strict.kkt) or support.all():
         return False
     equation, residual = problem.equation, strict.state.residual
+    if not equation.linear and groups.sizes @ free > 1:
+        unpenalized = problem.restricted(free)
+        if runs_away(unpenalized, solve_unpenalized(unpenalized, tolerance=1e-3 * TOLERANCE)):
+            return False  # No shrinkage of the other terms would make this fit finite.
     if equation.family.known_variance and np.abs(residual[equation.precision.independent_weights > 0]).max() < 0.05:
         return True  # Every row is separated, which any number of other models would do as well.
     typical = np.sqrt(residual @ residual / equation.n) if equation.quadratic else np.median(np.abs(residual))

@@ -9,6 +9,8 @@ from steadyfit.solve.equation import Equation
 from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
 
+_LARGEST_RESIDUAL = 10.0
+
 
 def linearized(problem: Problem, theta: Floats) -> Problem:
     """Its score at `theta` is the equation's, and its Gram the expected Jacobian. `problem` is already reduced."""
@@ -17,9 +19,13 @@ def linearized(problem: Problem, theta: Floats) -> Problem:
         return problem
     state = equation.at(problem.matrix @ theta)
     root = np.sqrt(max(float(np.average(equation.expected_slopes(state), weights=equation.counts)), 1e-6))
-    gain = root if state.gain is None else root * state.gain[:, None]
-    matrix = np.asfortranarray(equation.precision.whiten(problem.matrix * gain))
     psi = equation.psi(state) * (1.0 if equation.leverage is None else equation.leverage)
+    gain: Floats | float = root
+    if state.gain is not None:
+        # A confident miss has a vast residual and no gain. Trading one for the other keeps its score.
+        trade = np.maximum(np.abs(psi) / _LARGEST_RESIDUAL, 1.0) if equation.family.known_variance else 1.0
+        gain, psi = root * (state.gain * trade)[:, None], psi / trade
+    matrix = np.asfortranarray(equation.precision.whiten(problem.matrix * gain))
     y = matrix @ theta + equation.precision.whiten(psi) / root
     return Problem(matrix, problem.groups, Equation(y, Squared(), Precision(Clusters.of(len(y))), equation.n))
 

@@ -166,7 +166,7 @@ def null_solution(
     return null._replace(lam=max(float(largest), 1e-12))
 
 
-def _runs_away(problem: Problem, fit: Solution) -> bool:
+def runs_away(problem: Problem, fit: Solution) -> bool:
     """Under separation a coefficient grows for as long as the tolerance is tightened."""
     if fit.state.gain is None or fit.state.gain.min() > 1e-2:
         return False
@@ -178,7 +178,7 @@ def adapted(problem: Problem, penalty: Penalty, near: Floats | None = None) -> P
     if not isinstance(penalty, AdaptiveLasso):
         return problem
     pilot = None if problem.wide else solve_unpenalized(problem, None, near, 1e-3 * TOLERANCE)
-    if pilot is None or _runs_away(problem, pilot):
+    if pilot is None or runs_away(problem, pilot):
         null = null_solution(problem, _LASSO, near)
         noise = np.sqrt(np.mean(null.state.score**2) / problem.equation.n)
         lam = min(0.05 * null.lam, noise)
