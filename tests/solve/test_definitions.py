@@ -9,7 +9,6 @@ from scipy.interpolate import BSpline
 
 import steadyfit as sf
 from steadyfit.errors import build_named
-from steadyfit.methods.robust.trust import count_sizes
 from steadyfit.parts.families import as_family
 from steadyfit.parts.losses import LOSSES
 from steadyfit.parts.penalties import as_penalty
@@ -90,9 +89,7 @@ def test_a_link_agrees_with_its_inverse_and_derivative(name):
 
 
 def test_a_zero_count_with_a_vast_mean_has_a_finite_size():
-    with np.errstate(divide="raise"):
-        sizes, _ = count_sizes(np.r_[0.0, np.ones(9)], np.r_[1e40, np.ones(9)], 1)
-    assert np.isfinite(sizes).all()
+    assert as_family("poisson").surprise(np.zeros(1), np.log([1e30]))[0] == pytest.approx(-np.sqrt(2e30))
 
 
 @pytest.mark.parametrize("df", [2, 3, 4, 9])
