@@ -25,7 +25,7 @@ def draw(seed, count, errors):
 
 
 @pytest.mark.parametrize("kind", ERRORS)
-@pytest.mark.parametrize("loss", ["squared"])
+@pytest.mark.parametrize("loss", ["squared", "robust", "lad"])
 def test_each_tail_is_missed_as_stated_in_every_part_of_the_data(kind, loss):
     fit, new = quiet_fit("y ~ x + g", draw(0, 3000, ERRORS[kind]), loss=loss), draw(1, 30_000, ERRORS[kind])
     limits = fit.predict(new, interval="prediction", level=0.9)
