@@ -5,6 +5,7 @@ import argparse
 from benchmarks.markdown_table import markdown_header, markdown_row
 from benchmarks.validation.default import check_cars, check_clean, check_contaminated, check_honest_rows
 from benchmarks.validation.families import check_families
+from benchmarks.validation.outcomes import check_outcomes
 from benchmarks.validation.selection import check_selection
 from benchmarks.validation.subjects import check_coverage, check_placebo, check_slip
 from benchmarks.validation.trials import COVERAGE_MULTIPLE, Runner
@@ -20,6 +21,7 @@ CHECKS = {
     "cars": check_cars,
     "honest_rows": check_honest_rows,
     "families": check_families,
+    "outcomes": check_outcomes,
     "selection": check_selection,
 }
 

@@ -146,15 +146,8 @@ def fit(
         varying = encoding.term_names([name for name in _names(varying) if name != "Intercept"], "varying")
     refits = method.refits and the_penalty is not None and the_penalty.concave
     if method.refits and the_family.linear and _two_valued(sample.y):
-        # The rarer value would be rejected whole, and every effect reported as zero.
-        note = (
-            f"{encoding.response_name!r} has only two values, so no row can be an outlier and no robust scale exists. "
-            'This is a least-squares fit. For odds ratios, use family="binomial".'
-        )
-        method, prepared = (
-            choose_method("squared", the_family, leverage),
-            replace(prepared, notes=(*prepared.notes, note)),
-        )
+        note = f'{encoding.response_name!r} has only two values. For odds ratios, use family="binomial".'
+        prepared = replace(prepared, notes=(*prepared.notes, note))
     options = Options(
         family=prepared.family,
         method=method,

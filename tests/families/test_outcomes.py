@@ -70,9 +70,7 @@ def test_slopes_are_found_and_a_saved_model_predicts_alike(name, extra, tmp_path
 @pytest.mark.parametrize("loss", ["squared", "robust"])
 @pytest.mark.parametrize("factor", [1e-6 * np.pi, 1e6 * np.pi])
 @pytest.mark.parametrize("name", WITH_UNITS)
-def test_the_units_of_the_response_change_nothing(name, factor, loss, request):
-    if name == "gamma-identity" and factor < 1 and loss == "squared":
-        request.applymarker(pytest.mark.xfail(reason="Method.iterate measures its moves in the response's units."))
+def test_the_units_of_the_response_change_nothing(name, factor, loss):
     data, options = draw(name)
     plain, scaled = (sf.fit(FORMULA, data.assign(y=data["y"] * by), loss=loss, **options) for by in (1, factor))
     assert scaled.converged

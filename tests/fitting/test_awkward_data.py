@@ -83,9 +83,9 @@ def test_unusable_data(family, change, message):
         sf.fit("y ~ .", visits(family).assign(**change), family=family, weights="w")
 
 
-@pytest.mark.parametrize(("family", "value"), [("poisson", -1), ("binomial", 2)])
+@pytest.mark.parametrize(("family", "value"), [("poisson", -1), ("negative_binomial", 0.5), ("binomial", 2)])
 def test_a_response_outside_its_family(family, value):
-    data = visits(family)
+    data = visits("binomial" if family == "binomial" else "poisson")
     data.loc[3, "y"] = value
     with pytest.raises(sf.InputError, match="'y'"):
         sf.fit(FORMULA, data, family=family)

@@ -19,7 +19,7 @@ from steadyfit.data.sample import Sample
 from steadyfit.data.tables.selection import refuse_missing, require_numbers, require_rows, with_positive_weight
 from steadyfit.data.tables.table import Table
 from steadyfit.data.tables.visits import Visits, order_visits
-from steadyfit.data.weights import WEIGHT_TYPES, are_trials, frequencies, refuse_table_of_cells
+from steadyfit.data.weights import are_trials, frequencies, refuse_table_of_cells
 from steadyfit.errors import InputError, choose
 from steadyfit.parts.families import GAUSSIAN, Family, as_family
 from steadyfit.support.arrays import Floats
@@ -53,13 +53,8 @@ def prepare(
     family: Family = GAUSSIAN,
     weight_type: str | None = None,
     missing: str = "drop",
-    response: str | None = None,
 ) -> Prepared:
     """Encode the usable rows of `data`. Everything is learned from those rows alone."""
-    if response == "binary":
-        family = as_family("binomial")
-    if weight_type is not None:
-        choose("weight_type", weight_type, WEIGHT_TYPES)
     may_drop = choose("missing", missing, {"drop": True, "raise": False})
     named = parse(formula).columns
     table = Table(data)

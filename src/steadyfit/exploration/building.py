@@ -13,6 +13,7 @@ from steadyfit.errors import FitWarning, InputError, require_count
 from steadyfit.exploration.grouping import group_rows
 from steadyfit.exploration.result import Exploration
 from steadyfit.papers.screen import CorrelationScreen
+from steadyfit.parts.families import as_family
 
 _USUAL_GROUPS = 3
 
@@ -50,7 +51,7 @@ def explore(
     formula = f"{quote(response)} ~ {' + '.join(map(quote, covariates))}"
     column = table.column(response)
     has_two_labels = column.kind == "level" and len(column.levels) == 2
-    prepared = prepare(formula, data, roles, response="binary" if has_two_labels else "numeric")
+    prepared = prepare(formula, data, roles, family=as_family("binomial" if has_two_labels else "gaussian"))
     sample = prepared.sample
     if groups != _USUAL_GROUPS and (sample.index is None or sample.index_levels is not None):
         raise InputError("The option groups applies only to an index of numbers or dates.")

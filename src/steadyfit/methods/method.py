@@ -58,7 +58,8 @@ class Method:
         return self.loss.value(residuals) if linear else 0.5 * residuals**2
 
     def error_scale(self, model: Model, residuals: Floats) -> float:
-        return tie_proof_scale(np.abs(residuals - median(residuals)), model.floor)
+        counts = model.sample.counts
+        return tie_proof_scale(np.abs(residuals - median(residuals, counts)), model.floor, counts)
 
     def moments(
         self,
@@ -125,7 +126,9 @@ class Method:
                 structure = pilot.correlation.name
             if self.ran_away(pilot):
                 return replace(pilot, theta=before, settled=False)
-            moved = median(np.abs(model.design.matrix @ (pilot.theta - before))) / pilot.scale
+            moved = (
+                median(np.abs(model.design.matrix @ (pilot.theta - before))) / pilot.scale / model.options.family.unit
+            )
             if moved < rest:
                 return pilot
             # A median can hop between two rows for ever. Averaging the two fits ends that.

@@ -21,11 +21,15 @@ def chi2_quantile(df: Any, share: float) -> Any:
     return special.chdtri(df, 1 - share)
 
 
+def even_places(total: int, count: int) -> Ints:
+    return np.linspace(0, total - 1, 2 * count + 1).astype(int)[1::2]
+
+
 def evenly_spaced(order: Ints, count: int) -> Ints | slice:
     """About `count` rows from along `order`. If that sorts them by value, their own order plays no part."""
     if len(order) <= 1.5 * count:
         return slice(None)
-    return np.sort(order[np.linspace(0, len(order) - 1, 2 * count + 1).astype(int)[1::2]])
+    return np.sort(order[even_places(len(order), count)])
 
 
 def thinned(key: Floats, count: int) -> Ints | slice:
@@ -40,7 +44,8 @@ class Distances:
     df: float
     unskewed: Floats  # The same after the long side of each skewed covariate is drawn in.
     extreme: Flags  # Rows with one value far out in its own column, which a distance over many columns dilutes.
-    reach: Floats  # For each column, its furthest value from the median, in robust scales.
+    center: Floats  # Of each column,
+    spread: Floats  # and its robust scale. Infinite for one that is constant or no candidate.
 
     def within(self, share: float) -> Flags:
         return self.squared <= chi2_quantile(self.df, share)
@@ -53,16 +58,16 @@ class Distances:
 def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Ints | slice]) -> Distances:
     """Distances in the continuous ones among the `candidates` columns."""
     learning = x[some_rows(max(_LEARNING_ROWS, 20 * len(candidates)))][:, candidates]
-    ordered, (center, spread), reach = np.sort(learning, axis=0), center_and_spread(learning), np.zeros(x.shape[1])
-    furthest = np.maximum(x.max(axis=0)[candidates] - center, center - x.min(axis=0)[candidates])
-    reach[candidates] = furthest / np.where(spread > 0, spread, np.inf)
+    ordered, (center, spread) = np.sort(learning, axis=0), center_and_spread(learning)
+    shape = np.zeros(x.shape[1]), np.full(x.shape[1], np.inf)
+    shape[0][candidates], shape[1][candidates] = center, np.where(spread > 0, spread, np.inf)
     quartiles = ordered[[len(ordered) // 4, len(ordered) // 2, (3 * len(ordered) - 1) // 4]]
     # A dummy, or a column that is mostly one value, would make the scatter of half the rows singular.
     tie = _TIE * (ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
     continuous = (np.diff(quartiles, axis=0) > tie).all(axis=0) & ((np.diff(ordered, axis=0) > tie).sum(axis=0) > 3)
     extreme = np.zeros(len(x), dtype=bool)
     if not continuous.any() or len(learning) < 10:
-        return Distances(np.zeros(len(x)), 1.0, np.zeros(len(x)), extreme, reach)
+        return Distances(np.zeros(len(x)), 1.0, np.zeros(len(x)), extreme, *shape)
     columns, center, spread = candidates[continuous], center[continuous], spread[continuous]
     step, cut = max(_CHUNK_VALUES // len(columns), 256), max(3.0, -special.ndtri(0.02 / len(columns)))
 
@@ -78,7 +83,7 @@ def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Int
 
     skew = _skew(ordered[:, continuous])
     squared, df = measure(0 * skew)
-    return Distances(squared, df, measure(skew)[0] if skew.any() else squared, extreme, reach)
+    return Distances(squared, df, measure(skew)[0] if skew.any() else squared, extreme, *shape)
 
 
 def _skew(ordered: Floats) -> Floats:

@@ -9,7 +9,7 @@ from steadyfit.data.sample import Sample
 from steadyfit.design.blocks import Curves
 from steadyfit.design.design import Design, build_design
 from steadyfit.design.layout import Layout
-from steadyfit.model.distance import Distances, evenly_spaced, robust_distances
+from steadyfit.model.distance import Distances, even_places, evenly_spaced, robust_distances
 from steadyfit.model.options import Options
 from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.parts.correlations.clusters import Clusters
@@ -93,7 +93,11 @@ class Model:
         return np.argsort(self.y + self.floor * tie_breaker)
 
     def some_rows(self, count: int) -> Ints | slice:
-        """A spread of rows that depends on neither their order nor their units."""
+        """A spread of rows that depends on neither their order nor their units. A row recurs by its count."""
+        if (counts := self.sample.counts) is not None:
+            ends = np.cumsum(counts[self._rows_by_value])
+            places = np.arange(ends[-1]) if ends[-1] <= 1.5 * count else even_places(ends[-1], count)
+            return np.sort(self._rows_by_value[np.searchsorted(ends, places, side="right")])
         return evenly_spaced(self._rows_by_value, count) if len(self.y) > count else slice(None)
 
     def units_by_content(self) -> Ints:

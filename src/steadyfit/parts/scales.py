@@ -7,6 +7,7 @@ import numpy as np
 from steadyfit.support.arrays import Floats
 
 MAD_TO_SD = 1.4826
+_TIE = 1e-8
 # The variance of a standard normal under `taper(t, 2, 3)`.
 _TRIMMED_VARIANCE = 0.89924
 
@@ -40,8 +41,11 @@ def center_and_spread(matrix: Floats, counts: Floats | None = None) -> tuple[Flo
     center = median(matrix, counts)
     deviations = np.abs(matrix - center)
     spread = MAD_TO_SD * median(deviations, counts)
-    for j in np.flatnonzero(spread == 0):
-        if (others := deviations[:, j] > 0).any():
+    noise = _TIE * deviations.max(axis=0, initial=0.0)
+    for j in np.flatnonzero(spread <= noise):
+        # Rounding noise on tied values is no spread. A real spread only looks like it beside one or two absurd values.
+        others = deviations[:, j] > (noise[j] if spread[j] else 0.0)
+        if others.any() and (spread[j] == 0 or others.sum() > max(2, len(others) / 100)):
             spread[j] = median(deviations[others, j], None if counts is None else counts[others])
     return center, spread
 

@@ -18,7 +18,7 @@ MODE_EDGE = (0.6, 0.8)  # A mode begins where its z reaches this share of its pe
 CROWD = (2.3, 3.4)  # The log of how many times more values lie beyond a point than the tail's shape allows,
 CROWD_EVIDENCE = 10.0  # less this over their number.
 SHAPE_QUANTILES = (0.45, 0.85)  # That shape is read from these quantiles of the side,
-SHAPE_MARGIN = (0.15, 2.0)  # and raised by the first, plus the second over the root of the side's size.
+SHAPE_MARGIN = (0.2, 2.0)  # and raised by the first, plus the second over the root of the side's size.
 
 # Errors scattered widely on both sides of a symmetric core
 SCATTERED = (6.0, 9.0)  # In scales: values so far out,

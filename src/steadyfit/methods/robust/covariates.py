@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from steadyfit.methods.robust import constants
-from steadyfit.methods.robust.detachment import attachment, ramp
+from steadyfit.methods.robust.detachment import ramp
 from steadyfit.methods.robust.errors import ErrorModel
 from steadyfit.support.arrays import Flags, Floats
 
@@ -14,13 +14,11 @@ _MOST_BODIES = 30
 
 def detached_bodies(errors: ErrorModel, used: Flags) -> list[Floats]:
     """Each row's membership of the rows detached in one `used` column, and of those detached in all at once."""
-    counts, distances = errors.model.counts, errors.model.distances
-    bodies = [1 - errors.attached_in(j, constants.BODY_CAUTION) for j in errors.far_columns(used)]
+    counts, joint = errors.model.counts, errors.jointly_detached
+    bodies = [1 - errors.attached_in(j, constants.BODY_CAUTION) for j in np.flatnonzero(errors.far_columns & used)]
     bodies = sorted((body for body in bodies if body.any()), key=lambda body: -(body @ counts))
     if len(bodies) > _MOST_BODIES:
         bodies[_MOST_BODIES:] = [np.max(bodies[_MOST_BODIES:], axis=0)]
-    lengths = np.sqrt(distances.unskewed)
-    joint = (2 - 2 * attachment(lengths, counts, 1e-6)).clip(max=1) * (lengths**2 > distances.df)
     return [*bodies, joint] if joint.any() else bodies
 
 

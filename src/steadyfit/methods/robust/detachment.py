@@ -19,6 +19,7 @@ _SHAPE_SCORES = special.ndtri((1 + np.array(constants.SHAPE_QUANTILES)) / 2)
 _QUANTILE_RATIOS = np.expm1(_SHAPE_GRID * _SHAPE_SCORES[1]) / np.expm1(_SHAPE_GRID * _SHAPE_SCORES[0])
 # Nothing within this many scales can be detached, so most samples need no sorting.
 _CLEAR = 3.2
+_INNER_BIN = 0.0211
 
 
 def ramp(values: Floats | float, ends: tuple[float, float]) -> Floats:
@@ -41,15 +42,23 @@ def attachment(values: Floats, counts: Floats, least: float, dependence: float =
     centre, scale = centre_and_scale(values, counts, least)
     for excess in ((values - centre) / scale, (centre - values) / scale):
         if excess.max() > _CLEAR:
-            rows = np.flatnonzero(excess > -constants.TIE)
-            rows = rows[np.argsort(excess[rows])]
-            # Values tied with the median belong half to each side.
-            own = counts[rows] * ramp(excess[rows], (-constants.TIE, constants.TIE)) / dependence
-            sizes, step = excess[rows].clip(0, 1e100), least / scale
-            first = int(np.searchsorted(sizes, constants.NEAREST))
-            detached = np.max([test(sizes, own, first, step, caution) for test in (_gaps, _modes, _crowds)], axis=0)
-            weights[rows[first:]] = 1 - np.maximum.accumulate(detached)
+            outer = np.flatnonzero(excess >= constants.NEAREST)
+            outer = outer[np.argsort(excess[outer])]
+            inner, inner_counts = _binned(excess, counts)
+            sizes, own = np.r_[inner, excess[outer].clip(max=1e100)], np.r_[inner_counts, counts[outer]] / dependence
+            detached = [test(sizes, own, len(inner), least / scale, caution) for test in (_gaps, _modes, _crowds)]
+            weights[outer] = 1 - np.maximum.accumulate(np.max(detached, axis=0))
     return weights
+
+
+def _binned(excess: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    """The values too near to be detached, as the means and counts of narrow bins. That spares sorting them."""
+    inside = (excess > -constants.TIE) & (excess < constants.NEAREST)
+    # Values tied with the median belong half to each side.
+    sizes, counts = excess[inside].clip(min=0), counts[inside] * ramp(excess[inside], (-constants.TIE, constants.TIE))
+    bins = (sizes / _INNER_BIN).astype(int)
+    totals = np.bincount(bins, counts)
+    return np.bincount(bins, counts * sizes)[totals > 0] / totals[totals > 0], totals[totals > 0]
 
 
 def _gaps(sizes: Floats, counts: Floats, first: int, step: float, caution: float) -> Floats:

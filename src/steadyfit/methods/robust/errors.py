@@ -1,6 +1,7 @@
 """A flexible model of the errors, and how far each row is attached to it."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +12,10 @@ from steadyfit.methods.robust.subjects import clustering, within_subjects
 from steadyfit.methods.robust.ties import Ties, find_ties
 from steadyfit.methods.robust.trends import bend, group_scales, size_trend
 from steadyfit.model.model import Model
-from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.support.arrays import Flags, Floats
 
 # With more rows, only the doubtful ones have a leverage that matters.
 _FEW_ROWS = 3000
-_FAR = 4.0  # Robust scales. A column without so far a value has none that is detached.
 _FEWEST_LEVELS = 5
 
 
@@ -41,7 +41,7 @@ class ErrorModel:
         if self.family.linear:
             return y
         with np.errstate(all="ignore"):
-            inside = y[(y > low) & (y < high) & np.isfinite(self.family.link(y))]
+            inside = y[(np.minimum(y - low, high - y) > 0.01 * self.ties.least) & np.isfinite(self.family.link(y))]
         ends = (inside.min(), inside.max()) if len(inside) else ((low + high) / 2,) * 2
         lowest, highest = (
             (end + bound) / 2 if np.isfinite(bound) else end for end, bound in zip(ends, (low, high), strict=True)
@@ -80,10 +80,22 @@ class ErrorModel:
         trust[judged] = unmixed(within[judged], counts[judged], trust[judged], least)
         return np.where(self.ties.honest, 1.0, trust)
 
-    def far_columns(self, used: Flags) -> Ints:
-        return np.flatnonzero(used & self.model.sample.measured & (self.model.distances.reach > _FAR))
+    @cached_property
+    def jointly_detached(self) -> Floats:
+        """Each row's membership of those detached by their distance in all covariates."""
+        distances = self.model.distances
+        lengths = np.sqrt(distances.unskewed)
+        return (2 - 2 * attachment(lengths, self.model.counts, 1e-6)).clip(max=1) * (lengths**2 > distances.df)
 
-    def attached_in(self, column: int, caution: float) -> Floats:
+    @cached_property
+    def far_columns(self) -> Flags:
+        """The columns in which another row is further out than a Gaussian sample would reach."""
+        x, distances, others = self.model.sample.x, self.model.distances, self.jointly_detached < 1
+        x = x if others.all() else x.T[:, others].T
+        reach = np.maximum(x.max(axis=0) - distances.center, distances.center - x.min(axis=0)) / distances.spread
+        return reach > 1 + np.sqrt(2 * np.log(self.model.sample.n_rows))
+
+    def attached_in(self, column: Any, caution: float) -> Floats:
         if column not in self._column_ties:
             self._column_ties[column] = find_ties(self.model.sample.x[:, column], self.model.counts)
         return _attached_levels(self._column_ties[column], caution)
@@ -92,8 +104,8 @@ class ErrorModel:
         """How far each row has a value that stands apart in its own column, the response's included."""
         if not self.informative:
             return np.zeros(len(self.model.y))
-        kept = _attached_levels(self.ties, 1.0)
-        for column in self.far_columns(used):
+        kept = np.minimum(_attached_levels(self.ties, 1.0), 1 - self.jointly_detached)
+        for column in np.flatnonzero(self.far_columns & used):
             kept = np.minimum(kept, self.attached_in(column, constants.SUSPECT_CAUTION))
         return 1 - kept
 

@@ -69,10 +69,14 @@ def _screen(model: Model, y: Floats | None, room: int, core: Flags) -> Flags:
     if groups.starts[-1] <= room or not groups.factors.any():
         return np.ones(len(groups.factors), dtype=bool)
     weights = model.times_weights(np.where(core, 1.0, 1e-4 / np.maximum(model.distances.squared, 1.0)))
-    equation = model.equation(Squared(), precision=Precision(model.clusters, weights / weights.mean()))
+    weights = weights / model.counts  # The rows below recur by their counts.
+    equation = model.equation(
+        Squared(), precision=Precision(model.clusters, weights / np.average(weights, weights=model.counts))
+    )
     if y is not None:
-        y = y - median(y[core])
-        y = y / (0.5 * trimmed_scale(y[core], 1, 1e-7 * np.abs(y).mean() + 1e-300))
+        counts = None if model.sample.counts is None else model.counts[core]
+        y = y - median(y[core], counts)
+        y = y / (0.5 * trimmed_scale(y[core], 1, 1e-7 * np.abs(y).mean() + 1e-300, counts))
         equation = replace(equation, y=y, loss=Huber(), family=GAUSSIAN, offset=0.0)
     problem, rows = model.problem(equation), model.some_rows(max(_SCREEN_ROWS, 10 * groups.starts[-1]))
     problem = problem if isinstance(rows, slice) else problem.on_rows(rows)
