@@ -79,3 +79,12 @@ def test_a_separated_level_needs_evidence(family, penalty):
     rare = np.isin(np.arange(300), np.flatnonzero((y == 0) & (x < 0))[:2])
     data = {"y": y, "x": x, "g": np.where(rare, "rare", rng.choice(["p", "q"], 300)), "z": rng.normal(size=300)}
     assert sf.fit("y ~ x + g + z", data, family=family, penalty=penalty, criterion="auto").selected == ["x"]
+
+
+@pytest.mark.parametrize("criterion", ["auto", "ebic"])
+def test_rounding_noise_in_dummies_changes_nothing(criterion):
+    data = table({}).pipe(lambda rows: rows.join(pd.get_dummies(rows.g, dtype=float)))
+    data["q"], data["y"] = 1 - data.q, data.y + data.r
+    noisy = data.assign(**(data[list("qrs")] + 1e-9 * np.random.default_rng(1).normal(size=(len(data), 3))))
+    plain, rounded = (sf.fit("y ~ a * b + d + q + r + s", rows, criterion=criterion) for rows in (data, noisy))
+    assert_allclose(rounded.coef, plain.coef, atol=1e-2)

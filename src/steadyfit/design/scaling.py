@@ -2,17 +2,28 @@
 
 import numpy as np
 
-from steadyfit.parts.scales import center_and_spread
+from steadyfit.parts.scales import center_and_spread, median
 from steadyfit.support.arrays import Floats
 
 # Robust moments pull values in to this many robust spreads of the median.
 _REACH = 5.0
+_ROUNDING, _FAR_BEYOND_ROUNDING = 1e-7, 1e6
 _CHUNK_VALUES = 1 << 17
 
 
 def _mean(columns: Floats, weights: Floats | None) -> Floats:
     weights = np.ones(len(columns)) if weights is None else weights
     return weights @ columns / weights.sum()
+
+
+def _anchor_and_spread(columns: Floats, counts: Floats | None) -> tuple[Floats, Floats]:
+    """Values that differ by rounding alone count as ties, or a dummy with such noise would take the noise's scale."""
+    anchor, spread = center_and_spread(columns, counts)
+    for j in np.flatnonzero(spread < _ROUNDING * np.maximum(np.abs(anchor), 1.0)):
+        deviations = np.abs(columns[:, j] - anchor[j])
+        if (apart := deviations > _FAR_BEYOND_ROUNDING * spread[j]).any():
+            spread[j] = median(deviations[apart], None if counts is None else counts[apart])
+    return anchor, spread
 
 
 def standardize(
@@ -39,7 +50,7 @@ def standardize(
         part = slice(start, start + step)
         source, block = x[:, part], out[:, part]
         # Subtracting a value of the column itself is exact, so a constant column becomes exactly zero.
-        anchor, spread = center_and_spread(source, counts) if robust else (source[0].copy(), np.inf)
+        anchor, spread = _anchor_and_spread(source, counts) if robust else (source[0].copy(), np.inf)
         np.subtract(source, anchor, out=block)
         bounded = block.clip(-_REACH * spread, _REACH * spread) if robust else block
         shift = _mean(bounded, weights)
