@@ -17,8 +17,10 @@ from steadyfit.tune.estimate import Estimate
 from steadyfit.tune.estimate import estimate as fit_model
 from steadyfit.tune.separation import separated_slots
 
-# The full model needs this many rows for each column, and this many events where responses reach a bound.
+# One fit needs this many rows for each column, and this many events where responses reach a bound.
 _ROWS_EACH, _EVENTS_EACH = 2, 4
+# With fewer events each, the full model's estimates are inflated enough that double selection covers better.
+_EVENTS_EACH_IN_FULL = 8
 # A model this small is fitted whole if it leaves this many rows over: so few rows could not guide a selection.
 _SMALL_MODEL, _SPARE_ROWS = 20, 3
 # A robust fit finds its own row weights with this many rows for each column. Past this many values, the selected
@@ -50,15 +52,16 @@ def infer(estimate: Estimate, averaged: Flags, given: Uncertainty, terms: Ints |
         tests = reader.tests(_whole(estimate), everything)
         tests[np.unique(model.design.layout.term[given.slots[np.isnan(given.root[:, 0])]]) + 1] = np.nan
         return Inference("fit", estimate.coef, given, tests, reader.centres)
-    room = _room(pilot)
-    if _allows_all(pilot, room) and not is_separated(full := _full_model(estimate)):
+    if _allows_all(pilot) and not is_separated(full := _full_model(estimate)):
         coef, uncertainty, _ = reader.estimates(full, everything)
         tests = reader.tests(full, everything)
         result = Inference(
             "full", reader.filled([uncertainty], [coef]), uncertainty, tests, reader.centres, full.converged
         )
         return _without_separated(result, estimate, full)
-    return _by_double_selection(estimate, reader, room, everything[1:] if terms is None else terms)
+    return _by_double_selection(
+        estimate, reader, _room(pilot, _EVENTS_EACH), everything[1:] if terms is None else terms
+    )
 
 
 def _whole(estimate: Estimate) -> Submodel:
@@ -67,18 +70,18 @@ def _whole(estimate: Estimate) -> Submodel:
     return Submodel(pilot, np.arange(len(theta)), theta, state, estimate.convergence.converged)
 
 
-def _room(pilot: Pilot) -> float:
+def _room(pilot: Pilot, events_each: float) -> float:
     """The most columns that one fit can estimate without bias."""
     model = pilot.model
     y, precisions = model.y, model.sample.precisions
     trials = model.counts * (1.0 if precisions is None else precisions)
     events = [float(trials @ np.abs(y - bound)) for bound in model.options.family.bounds if (y == bound).any()]
-    return min([counted_rows(pilot) / _ROWS_EACH, *(count / _EVENTS_EACH for count in events)])
+    return min([counted_rows(pilot) / _ROWS_EACH, *(count / events_each for count in events)])
 
 
-def _allows_all(pilot: Pilot, room: float) -> bool:
+def _allows_all(pilot: Pilot) -> bool:
     matrix, clusters = pilot.model.design.matrix, pilot.model.clusters
-    width = matrix.shape[1]
+    width, room = matrix.shape[1], _room(pilot, _EVENTS_EACH_IN_FULL)
     if width <= min(_SMALL_MODEL, counted_rows(pilot) - _SPARE_ROWS):
         return True
     if width > room or clusters.all_single or width <= clusters.count / _ROWS_EACH:
