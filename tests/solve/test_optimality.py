@@ -105,7 +105,7 @@ def test_a_missed_tolerance_is_reported(monkeypatch):
         ({"groups": [0, 1]}, "one label for each"),
         ({"groups": [0] * 9, "penalty_factor": np.arange(9)}, "differs between columns"),
         ({"sample_weight": -np.ones(70)}, "negative"),
-        ({"family": "poisson"}, "whole number"),
+        ({"family": "poisson"}, "not negative"),
     ],
 )
 def test_bad_arguments(options, message):
