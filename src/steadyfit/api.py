@@ -20,7 +20,7 @@ from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.parts.bases import Basis, Levels, Spline, as_basis
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.structures import STRUCTURES, repeated_visit
-from steadyfit.parts.criteria import EBIC, Criterion
+from steadyfit.parts.criteria import EBIC, Auto, Criterion
 from steadyfit.parts.families import as_family
 from steadyfit.parts.losses import Loss
 from steadyfit.parts.penalties import Penalty, as_penalty
@@ -54,7 +54,7 @@ def fit(
     refit: bool | None = None,
     keep: str | Sequence[str] = (),
     grouped: bool = True,
-    criterion: str | Criterion = "ebic",
+    criterion: str | Criterion = "auto",
     lam: float | Sequence[float] | None = None,
     solver: str | Anneal = "auto",
     missing: str = "drop",
@@ -86,9 +86,10 @@ def fit(
         penalty: "scad", "lasso", "elastic_net", "adaptive_lasso", "mcp", "hard", an object, or None.
         refit: Whether the selected terms are estimated again without penalty. By default, for "robust" with
             SCAD, MCP or hard.
-        keep: Terms that are never penalized.
+        keep: Terms that are never penalized. When lambda is tuned, their confounders are kept too.
         grouped: Whether a factor, or a term's varying part, is selected as a whole.
-        criterion: "ebic", "bic", "aic", "gcv", "cv", `CV(folds=10)` or `HoldoutAIC()`.
+        criterion: "auto" is strict if the omitted terms look like noise, and keeps and shrinks them if not. Or "ebic",
+            "bic", "aic", "gcv", "cv", `CV(folds=10, rule="1se")` or `HoldoutAIC()`.
         lam: A number fixes lambda; a sequence is the grid to tune over.
         solver: "auto", or the papers' own: "mm", "anneal" or `Anneal(...)`.
         missing: "drop" incomplete rows, with a warning, or "raise".
@@ -127,11 +128,12 @@ def fit(
         _refuse("without index=", varying=varying is not None, basis=the_basis != Spline())
     if not subjects:
         _refuse("without subject=", time=time is not None, correlation=structure != "independence")
+    tunes = the_criterion not in (Auto(), EBIC())
     if the_penalty is None:
         given = {"lam": lam is not None, "keep": bool(keep), "grouped": not grouped, "refit": bool(refit)}
-        _refuse("with penalty=None", **given, criterion=the_criterion != EBIC(), solver=the_solver != Solver())
+        _refuse("with penalty=None", **given, criterion=tunes, solver=the_solver != Solver())
     if lambdas is not None and len(lambdas) == 1:
-        _refuse("when lam is one number", criterion=the_criterion != EBIC())
+        _refuse("when lam is one number", criterion=tunes)
     if weights is None:
         _refuse("without weights=", weight_type=weight_type is not None)
 

@@ -45,7 +45,7 @@ class _SteadyEstimator(BaseEstimator):
     refit: bool | None = None
     keep: Any = ()
     grouped: bool = True
-    criterion: Any = "ebic"
+    criterion: Any = "auto"
     lam: float | Sequence[float] | None = None
     solver: Any = "auto"
     missing: str = "raise"

@@ -82,8 +82,8 @@ def run(
     ] = "scad",
     keep: Annotated[list[str] | None, _selection("TERMS", "Terms that are never penalized.")] = None,
     criterion: Annotated[
-        str, _selection("NAME", "`ebic`, `bic`, `aic`, `gcv`, `paper_gcv`, `cv:10` or `holdout_aic`.")
-    ] = "ebic",
+        str, _selection("NAME", "`auto`, `ebic`, `bic`, `aic`, `gcv`, `paper_gcv`, `cv:10`, `cv_1se` or `holdout_aic`.")
+    ] = "auto",
     lam: Annotated[list[str] | None, _selection("NUMBERS", "One number fixes lambda; several are the grid.")] = None,
     grouped: Annotated[bool, _selection(None, "Select a factor, or a curve, as a whole.")] = True,
     refit: Annotated[

@@ -157,6 +157,7 @@ def build_model(sample: Sample, options: Options, layout: Layout | None = None) 
         factors,
         robust=options.method.resists_outliers,
         grouped=options.grouped,
+        counts=sample.counts,
     )
     return Model(sample, options, in_units(design, options.family.unit))
 

@@ -156,7 +156,7 @@ class NewtonSolver:
             # Weighted, so that one wild row which has no say cannot hold every step back.
             weights, move = equation.precision.independent_weights + 1e-300, eta - self.state.eta
             variance = np.average((move - np.average(move, weights=weights)) ** 2, weights=weights)
-            length = min(1.0, _LONGEST_LINK_STEP / max(float(np.sqrt(variance)), 1e-300))
+            length = min(1.0, _LONGEST_LINK_STEP * equation.family.unit / max(float(np.sqrt(variance)), 1e-300))
         # A step too small for the objective to register must not be refused.
         rounding = (
             1e-15 * np.sqrt((self.state.eta @ self.state.eta) * (self.state.score @ self.state.score)) / equation.n

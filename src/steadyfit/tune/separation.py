@@ -17,7 +17,8 @@ def separated_slots(estimate: Estimate) -> Ints:
     model, none = estimate.model, np.empty(0, dtype=int)
     family, design, y = model.options.family, model.design, model.sample.y
     # A response at a bound is fitted ever better by a move towards it; any other is fitted worse by a move either way.
-    sides = 1.0 * (y == family.bounds[1]) - (y == family.bounds[0])
+    low, high = np.where(np.isinf(family.edges), family.bounds, np.nan)
+    sides = 1.0 * (y == high) - (y == low)
     if not (at_bound := sides != 0).any():
         return none
     eta = design.matrix @ estimate.theta + model.offset
