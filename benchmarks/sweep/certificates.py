@@ -27,14 +27,16 @@ def path_violation(case: Case, data: pd.DataFrame, path: Any) -> float | None:
 
 def fit_violation(case: Case, data: pd.DataFrame, fit: sf.Fit) -> float | None:
     options = {"loss": "robust", "penalty": "scad", "family": "gaussian", "standardize": True} | case.options
-    default, concave = options["loss"] == "robust", options["penalty"] in ("scad", "mcp", "hard")
+    default = options["loss"] == "robust"
     if not fit.converged or (options.get("leverage") and not default):
         return None
     weights = data["w"].to_numpy() if "weights" in options else np.ones(case.rows)
-    if options["penalty"] is None or options.get("refit", default and concave):
+    if options["penalty"] is None or fit.description.refit:
         return _unpenalized(case, data, fit, weights, options)
     # In the other cases the penalty's factors are not public.
     plain = not options.keys() & {"index", "subject"} and case.group_size == 1
+    if fit.description.criterion is not None:
+        plain &= "keep" not in options and "elastic net" not in fit.description.selection_note
     if default or not plain or options["penalty"] == "adaptive_lasso":
         return None
     factors = np.array([name not in options.get("keep", ()) for name in case.names], dtype=float)

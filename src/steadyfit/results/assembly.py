@@ -6,6 +6,7 @@ from steadyfit.data import Prepared
 from steadyfit.inference.given import assess
 from steadyfit.inference.rows import judge_rows, rejected_rows, weight_lost
 from steadyfit.inference.sensitivity import FEWEST_REJECTED, compare
+from steadyfit.methods.study import study_facts
 from steadyfit.results.comparison import disagreement
 from steadyfit.results.concerns import concerns
 from steadyfit.results.fit import Fit
@@ -91,7 +92,7 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
         basis=None if layout.basis is None else str(layout.basis),
         held_constant=tuple(term.name for term in sample.terms if varying and term.columns[0] + 1 not in varying),
         kept=options.keep,
-        n_obs=len(sample.y),
+        n_obs=sample.n_rows,
         n_subjects=model.clusters.count if clustered else None,
         n_missing=int(prepared.n_missing),
         n_zero_weight=int(prepared.n_zero_weight),
@@ -100,5 +101,6 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
         n_leverage=round(float(model.counts @ (rows["leverage_weight"] < 1))),
         n_rejected=round(float(model.counts @ rejected_rows(rows))),
         weight_lost=weight_lost(estimate, rows),
+        study=study_facts(estimate.pilot, prepared.encoding.roles.weights),
         selection_note=estimate.selection_note,
     )

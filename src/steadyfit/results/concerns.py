@@ -59,7 +59,7 @@ def _about_scale(estimate: Estimate, rows: dict[str, Floats]) -> Iterator[str]:
             yield (
                 "The errors are strongly skewed, so this fit describes the bulk of the data and not its mean: "
                 f"the residuals average {rows['residual'].mean():.3g}. Transform the response, for example by its "
-                'logarithm, or use loss="squared" for effects on the mean.'
+                "logarithm, or use the default loss for effects on the mean."
             )
     share = rows["outlier"].mean()
     if share > _MANY_OUTLIERS and method.refits:
@@ -70,13 +70,9 @@ def _about_scale(estimate: Estimate, rows: dict[str, Floats]) -> Iterator[str]:
 
 
 def _skewed(estimate: Estimate, rows: dict[str, Floats]) -> bool:
-    """Whether the rejected rows are the end of a long tail, which then shows among the rows near the fit too."""
-    residuals = rows["standardized_residual"]
-    near = residuals[~rows["outlier"] & (rows["weight"] > 0)].clip(-5, 5)
-    near = near - near.mean()
-    skew = np.mean(near**3) / max(np.mean(near**2) ** 1.5, 1e-300)
-    in_tail = np.mean(rows["outlier"] & (np.sign(skew) * residuals > 0))
-    return bool(in_tail > 0.015 and abs(skew) > 0.35 + 2.5 * np.sqrt(6 / estimate.model.clusters.count))
+    """Whether the fit misses the mean of the rows that are no outliers, clearly and by enough to matter."""
+    residuals = rows["standardized_residual"][~rows["outlier"]]
+    return bool(abs(residuals.mean()) > 0.15 + 2 * residuals.std() / np.sqrt(estimate.model.clusters.count))
 
 
 def _about_subjects(estimate: Estimate) -> Iterator[str]:
@@ -98,7 +94,7 @@ def _about_tuning(estimate: Estimate) -> Iterator[str]:
     model, steps, chosen = estimate.model, estimate.steps, estimate.chosen
     options = model.options
     yield from estimate.convergence.problems()
-    if not options.tuned:
+    if not options.tuned or estimate.shrunk:
         return
     # The automatic grid starts at the empty model and ends near the full one, so only stopping short matters.
     complete = model.design.groups.support(steps[-1].theta).all()

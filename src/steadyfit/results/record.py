@@ -44,6 +44,7 @@ class Description:
     # These two are None for a model saved in format 1.
     n_rejected: int | None  # Rows that lost most of their weight, for their residual or for their covariates.
     weight_lost: float | None  # The share of all weight that rows lost.
+    study: dict[str, str]  # Further lines for the summary, by label: weights, dropout and clusters.
     selection_note: str = ""  # How the criterion chose, if it has more to say than its name.
 
 

@@ -30,6 +30,7 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         "format_version": 2,
         "description": {name: value for name, value in description.items() if name != "even_spread"}
         | {
+            "study": {},
             "link": _LINKS[description["family"]],
             "loss_meaning": _MEANINGS.get(loss, ""),
             "models_centre": loss != "quantile",

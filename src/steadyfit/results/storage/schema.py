@@ -66,6 +66,7 @@ class SavedDescription(Entry):
     n_leverage: Count
     n_rejected: Count | None
     weight_lost: Finite | None
+    study: dict[str, str]
     selection_note: str
 
 

@@ -25,6 +25,7 @@ def model_facts(fit: "Fit", title: str) -> Facts:
         "Offset": fit.encoding.roles.offset,
         "Rows": _rows(fit),
         "Subjects": _subjects(fit),
+        **fit.description.study,
         "Outliers": _outliers(fit),
         "Terms": _terms(fit),
         "Convergence": _convergence(fit),
