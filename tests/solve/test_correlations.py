@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from scipy.linalg import toeplitz
 
 from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.parts.correlations.random_slope import RandomSlope
+from steadyfit.parts.correlations.residuals import Residuals
 from steadyfit.parts.correlations.structures import AR1, STRUCTURES, Correlation, Exchangeable, Toeplitz, Unstructured
 
 SUBJECT = np.repeat(np.arange(5), [4, 1, 5, 2, 3])
@@ -14,6 +16,9 @@ LAG = np.abs(VISIT[:, None] - VISIT)
 UNEVEN = VISIT**1.5
 BANDED = toeplitz([1, 0.5, 0.1, -0.1, 0.2])
 FREE = np.corrcoef(np.random.default_rng(0).normal(size=(5, 9)))
+SPREADS = np.array([0.5, 1.0, 1.5, 3.0, 2.0])
+SLOPES = RandomSlope(point=(1.0, -0.4, 0.6), noise=0.3, origin=2.0, step=3.0)
+LINES = np.vander(UNEVEN, 2, increasing=True)
 CASES = {
     "independence": (Correlation(), VISIT, 1.0 * (LAG == 0)),
     "exchangeable": (Exchangeable(alpha=0.6), VISIT, np.where(LAG, 0.6, 1)),
@@ -22,6 +27,12 @@ CASES = {
     "negative ar1": (AR1(alpha=-0.5), VISIT, (-0.5) ** LAG),
     "toeplitz": (Toeplitz(matrix=BANDED), VISIT, BANDED[0][LAG]),
     "unstructured": (Unstructured(matrix=FREE), UNEVEN, FREE[np.ix_(VISIT, VISIT)]),
+    "unstructured with variances": (
+        Unstructured(matrix=FREE, variances=SPREADS**2),
+        UNEVEN,
+        (FREE * np.outer(SPREADS, SPREADS))[np.ix_(VISIT, VISIT)],
+    ),
+    "random slope": (SLOPES, UNEVEN, 0.3 * (LINES @ SLOPES.effects @ LINES.T + np.eye(len(VISIT)))),
 }
 
 
@@ -34,7 +45,10 @@ def test_solve_whiten_and_gram_match_dense_algebra(name, weighted, doubted):
     weights = rng.uniform(0.2, 5, n) if weighted else np.ones(n)
     trust = np.resize([0.0, 1.0, 0.3, 0.8, 1.0, 0.0, 1e-3], n) if doubted else np.ones(n)
     seen = np.ix_(trust > 0, trust > 0)
-    covariance = (dense * (SUBJECT[:, None] == SUBJECT))[seen] + np.diag(1 / trust[trust > 0] - 1)
+    doubted_variance = np.full(n, 0.3) if name == "random slope" else dense.diagonal()
+    covariance = (dense * (SUBJECT[:, None] == SUBJECT))[seen] + np.diag(
+        doubted_variance[trust > 0] * (1 / trust[trust > 0] - 1)
+    )
     inverse = np.zeros((n, n))
     inverse[seen] = np.linalg.inv(covariance)
     inverse *= np.sqrt(np.outer(weights, weights))
@@ -47,8 +61,11 @@ def test_solve_whiten_and_gram_match_dense_algebra(name, weighted, doubted):
     assert_allclose(precision.solve(values[:, 0]), inverse @ values[:, 0], atol=1e-10)
     assert_allclose(precision.solve(values[4:12], slice(4, 12)), (inverse @ values)[4:12], atol=1e-10)
     assert_allclose(precision.gram(values[:, :4], values[:, 4]), values.T @ inverse @ values, atol=1e-10)
-    expected = np.linalg.slogdet(covariance)[1] + np.log(trust[trust > 0]).sum()
-    assert precision.log_determinant == pytest.approx(expected, abs=1e-10)
+    expected = (
+        np.linalg.slogdet(covariance)[1]
+        + (np.log(trust + (trust == 0)) - (1 - trust) * np.log(doubted_variance))[trust > 0].sum()
+    )
+    assert precision.log_determinants.sum() == pytest.approx(expected, abs=1e-10)
 
 
 @pytest.mark.parametrize(
@@ -67,6 +84,8 @@ def test_moments_find_the_truth_despite_missed_visits_and_rejected_rows(name, ma
     present, trust = rng.random(5 * count) < 0.7, 1.0 * (rng.random(5 * count) < 0.9)
     subject, time = np.divmod(np.flatnonzero(present), 5)
     clusters = Clusters.of(len(time), subject, 1.0 * time)
-    fitted = STRUCTURES[name].estimate(clusters, np.where(trust, residuals, 50)[present], trust[present])
+    fitted = STRUCTURES[name].by_moments(
+        Residuals.of(clusters, np.where(trust, residuals, 50)[present], trust[present])
+    )
     assert_allclose(fitted.rho, rho, atol=0.04)
     assert not fitted.held

@@ -46,6 +46,18 @@ class Clusters:
         follows[self.starts[:-1]] = False
         return follows
 
+    @cached_property
+    def gaps(self) -> Floats:
+        """The time since the unit's previous row, for the rows that have one."""
+        assert self.time is not None
+        return np.diff(self.time)[self.follows[1:]]
+
+    @cached_property
+    def times(self) -> Floats:
+        """The distinct times, in order."""
+        assert self.time is not None
+        return np.unique(self.time)
+
     def total(self, values: Floats) -> Floats:
         return values if self.all_single else np.add.reduceat(values, self.starts[:-1])
 

@@ -1,7 +1,8 @@
 """The inverse working covariance of all rows, applied without ever forming it.
 
 A row's `trust` below one adds `1 / trust - 1` to its own variance, so a row of trust zero acts as a missed
-visit. A row's `weight` divides its variance and leaves its correlations alone, as in geepack.
+visit; under a random slope it divides the variance of the row's noise instead. A row's `weight` divides its
+variance and leaves its correlations alone, as in geepack.
 """
 
 from collections.abc import Iterator
@@ -64,7 +65,7 @@ class Precision:
         width = matrix.shape[1]
         gram = np.zeros((width + 1, width + 1))
         extra, plain = self.whiten(extra), self.diagonal and self.weights is None
-        for rows in [_ALL] if plain else self.chunks(width):
+        for rows in [_ALL] if plain else self.chunks(width) if width else []:
             white = self.whiten(matrix[rows], rows)
             gram[:width, :width] += white.T @ white
             gram[width, :width] += extra[rows] @ white
@@ -73,9 +74,9 @@ class Precision:
         return gram
 
     @property
-    def log_determinant(self) -> float:
-        """Of the correlation matrix after each row is scaled by the root of its trust."""
-        return 0.0
+    def log_determinants(self) -> Floats:
+        """Of each unit's covariance, without the weights, after each row is scaled by the root of its trust."""
+        return np.zeros(self.clusters.count)
 
 
 class SerialPrecision(Precision):
@@ -86,10 +87,20 @@ class SerialPrecision(Precision):
 
     diagonal = False
 
-    def __init__(self, clusters: Clusters, weights: Floats | None, trust: Floats, shared: float, decay: Floats) -> None:
+    def __init__(
+        self,
+        clusters: Clusters,
+        weights: Floats | None,
+        trust: Floats | None,
+        shared: float,
+        decay: Floats,
+        counts: Floats | None = None,
+    ) -> None:
         super().__init__(clusters, weights)
-        self._trust = trust
-        self._gain, self._root = _filter_gains(decay, trust, shared)
+        trust = np.ones(len(decay)) if trust is None else trust
+        self._trust = trust if counts is None else trust * counts
+        self._counts, self._noise = counts, 1 - trust * shared
+        self._gain, self._root, self._surprise = _filter_gains(decay, self._trust, self._noise, shared)
         self._recall, self._carry = decay * self._root, decay * (1 - self._gain)
 
     def _decorrelate(self, values: Floats, rows: slice, transpose: bool) -> Floats:
@@ -100,32 +111,69 @@ class SerialPrecision(Precision):
         return filtered.T.reshape(values.shape)
 
     @property
-    def log_determinant(self) -> float:
-        seen = self._root > 0
-        return float(np.log(np.asarray(self._trust)[seen] / self._root[seen] ** 2).sum())
+    def log_determinants(self) -> Floats:
+        repeats = 0.0 if self._counts is None else (self._counts - 1) * np.log(self._noise)
+        return self.clusters.total(np.log(self._surprise) + repeats)
 
 
-class DensePrecision(Precision):
-    """Any correlation matrix over occasions, factored for all units of one size at once."""
+class FactorPrecision(Precision):
+    """Independent noise of variance `noise`, plus each unit's own multiples of the two columns of `factors`.
+
+    The multiples are independent, with the noise's variance. Time is linear in the rows.
+    """
 
     diagonal = False
 
     def __init__(
-        self, clusters: Clusters, weights: Floats | None, trust: Floats, matrix: Floats, occasion: Ints
+        self, clusters: Clusters, weights: Floats | None, trust: Floats, factors: Floats, noise: Floats
+    ) -> None:
+        super().__init__(clusters, weights)
+        self._trust, self._root = trust / (noise * (1 + np.vecdot(factors, factors))), np.sqrt(trust / noise)
+        first, second = factors.T * np.sqrt(trust)
+        # Each unit's two columns are turned until they are orthogonal, and then act one at a time.
+        angle = clusters.spread(
+            np.arctan2(2 * clusters.total(first * second), clusters.total(first**2 - second**2)) / 2
+        )
+        cosine, sine = np.cos(angle), np.sin(angle)
+        turned = np.array([cosine * first + sine * second, cosine * second - sine * first])
+        lengths = np.sqrt(1 + clusters.total(turned.T**2))
+        self._axes = turned / np.sqrt(clusters.spread(lengths * (1 + lengths))).T
+        self._log_determinants = 2 * np.log(lengths).sum(axis=1) + clusters.total(trust * np.log(noise))
+
+    def _decorrelate(self, values: Floats, rows: slice, transpose: bool) -> Floats:
+        clusters = self.clusters if len(values) == self.clusters.n_rows else self.clusters.within(rows)
+        columns = values.T.reshape(-1, len(values)) * (1.0 if transpose else self._root[rows])
+        for axis in self._axes[:, rows]:
+            columns -= np.repeat(clusters.weighted_totals(columns.T, axis).T, clusters.sizes, axis=1) * axis
+        return (columns * self._root[rows] if transpose else columns).T.reshape(values.shape)
+
+    @property
+    def log_determinants(self) -> Floats:
+        return self._log_determinants
+
+
+class DensePrecision(Precision):
+    """Any covariance matrix over occasions, factored for all units of one size at once."""
+
+    diagonal = False
+
+    def __init__(
+        self, clusters: Clusters, weights: Floats | None, trust: Floats | None, matrix: Floats, occasion: Ints
     ) -> None:
         from scipy import sparse
 
         super().__init__(clusters, weights)
-        self._trust = trust
-        off_diagonal = matrix - np.eye(len(matrix))
-        entries, self._log_determinant = [], 0.0
+        trust, spreads = np.ones(clusters.n_rows) if trust is None else trust, np.sqrt(matrix.diagonal())
+        self._trust = trust / spreads[occasion] ** 2
+        off_diagonal = matrix / np.outer(spreads, spreads) - np.eye(len(matrix))
+        entries, self._logs = [], 2 * trust * np.log(spreads)[occasion]
         for rows in clusters.by_size():
             size, root, seen = rows.shape[1], np.sqrt(trust[rows]), occasion[rows]
             blocks = off_diagonal[seen[:, :, None], seen[:, None, :]] * root[:, :, None] * root[:, None, :]
             factor = np.linalg.cholesky(blocks + np.eye(size))
-            self._log_determinant += 2 * np.log(np.diagonal(factor, axis1=1, axis2=2)).sum()
+            self._logs[rows] += 2 * np.log(np.diagonal(factor, axis1=1, axis2=2))
             below, beside = np.tril_indices(size)
-            inverse = np.linalg.inv(factor)[:, below, beside] * root[:, beside]
+            inverse = np.linalg.inv(factor)[:, below, beside] * (root / spreads[seen])[:, beside]
             entries.append((inverse.ravel(), rows[:, below].ravel(), rows[:, beside].ravel()))
         values, row, column = map(np.concatenate, zip(*entries, strict=True))
         self._factor = sparse.csr_array((values, (row, column)), shape=(clusters.n_rows,) * 2)
@@ -135,21 +183,22 @@ class DensePrecision(Precision):
         return (factor.T if transpose else factor) @ values
 
     @property
-    def log_determinant(self) -> float:
-        return float(self._log_determinant)
+    def log_determinants(self) -> Floats:
+        return self.clusters.total(self._logs)
 
 
 @kernel
-def _filter_gains(decay: Floats, trust: Floats, shared: float) -> tuple[Floats, Floats]:
-    """`decay` is zero at each unit's first row, which restarts the filter."""
-    gain, root = np.empty(len(decay)), np.empty(len(decay))
+def _filter_gains(decay: Floats, trust: Floats, noise: Floats, shared: float) -> tuple[Floats, Floats, Floats]:
+    """A row's noise has variance `noise / trust`. A `decay` of zero, at a unit's first row, restarts the filter."""
+    gain, root, surprise = np.empty(len(decay)), np.empty(len(decay)), np.empty(len(decay))
     unknown = 0.0
     for i in range(len(decay)):
         unknown = shared + decay[i] * decay[i] * (unknown - shared)
-        precision = trust[i] / max(trust[i] * (unknown - shared) + 1.0, 1e-12)
+        surprise[i] = max(trust[i] * unknown + noise[i], 1e-12)
+        precision = trust[i] / surprise[i]
         gain[i], root[i] = unknown * precision, np.sqrt(precision)
         unknown *= 1.0 - gain[i]
-    return gain, root
+    return gain, root, surprise
 
 
 @kernel
