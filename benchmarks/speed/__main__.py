@@ -19,6 +19,7 @@ from threadpoolctl import threadpool_limits
 from benchmarks.markdown_table import markdown_header, markdown_row
 from benchmarks.peers.r_bridge import add_rscript_option
 from benchmarks.speed.contest import Row, Setup
+from benchmarks.speed.covariances import random_slope, unstructured
 from benchmarks.speed.fits import classical_gee, default_fit, tuned_gee, varying_fit
 from benchmarks.speed.paths import column_path, group_path
 from benchmarks.speed.scale import million_rows
@@ -44,6 +45,8 @@ JOBS: dict[str, Job] = {
     "varying_fit": varying_fit,
     "tuned_gee": tuned_gee,
     "classical_gee": classical_gee,
+    "unstructured": unstructured,
+    "random_slope": random_slope,
     "default_fit": default_fit,
     "million_rows": million_rows,
     "command_line": command_line,

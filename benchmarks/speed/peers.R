@@ -68,6 +68,21 @@ time_geepack <- function(x, y, subject) {
   )
 }
 
+time_gls <- function(x, y, subject, time) {
+  need("nlme")
+  rows <- data.frame(x, y, subject, visit = time + 1)
+  model <- reformulate(names(rows)[seq_len(ncol(x))], "y")
+  timed(
+    function() gls(model, rows, corSymm(form = ~ visit | subject), varIdent(form = ~ 1 | visit)),
+    function(fit) list(estimate = coef(fit))
+  )
+}
+
+time_lmer <- function(x, y, subject, time) {
+  need("lme4")
+  timed(function() lmer(y ~ x + (time | subject)), function(fit) list(estimate = fixef(fit)))
+}
+
 time_sparseLTS <- function(x, y) {
   need("robustHD")
   timed(function() sparseLTS(x, y, c(0.2, 0.1, 0.05, 0.025, 0.01), mode = "fraction"), as_slopes)

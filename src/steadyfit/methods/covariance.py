@@ -35,8 +35,7 @@ def learn_correlation(
     """From the standardized residuals of a fit on `support`. A row of `trust` zero counts as a missed visit.
 
     Args:
-        residuals: Over the error scale and times the root of any precision weights, whose mean is one.
-            Sampling and frequency weights are no part of them.
+        residuals: Over the error scale, and times the roots of `model.weights`.
         structure: In place of the model's option.
         by_pair: Asks for geepack's estimate of an exchangeable correlation.
         scale: The error scale, so that variances are shown in the response's units.
@@ -52,6 +51,8 @@ def learn_correlation(
             f"Frequency weights repeat a subject's visit, which the {kind.name} correlation cannot describe. "
             'Use correlation="exchangeable" or "random_slope", or another weight_type.'
         )
+    # Of the three kinds of weight, only a precision says anything about a row's variance.
+    residuals = residuals if model.weights is None else residuals / np.sqrt(model.weights) * _precision_roots(model)
     source, likelihood = _residuals(model, residuals, trust), False
     if (
         _gaussian(model)

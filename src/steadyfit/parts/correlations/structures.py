@@ -11,7 +11,6 @@ from steadyfit.parts.correlations.random_slope import RandomSlope
 from steadyfit.parts.correlations.residuals import Residuals
 from steadyfit.parts.correlations.scheduled import MOST_LIKELIHOOD_OCCASIONS, Toeplitz, Unstructured
 from steadyfit.parts.correlations.serial import AR1, Exchangeable
-from steadyfit.support.arrays import Floats
 
 STRUCTURES: dict[str, type[Correlation]] = {
     structure.name: structure for structure in (Correlation, Exchangeable, AR1, RandomSlope, Toeplitz, Unstructured)
@@ -78,9 +77,3 @@ def choose_structure(
     # A matrix that had to be held in range has more parameters than the data can bear.
     best = min((fitted for fitted in estimates if not (fitted.held and isinstance(fitted, Unstructured))), key=score)
     return best if judged is residuals else estimate(type(best), residuals)
-
-
-def estimate_correlation(name: str, clusters: Clusters, residuals: Floats, trust: Floats | None = None) -> Correlation:
-    """By moments, from unweighted rows. `name` may be "auto"."""
-    source = Residuals.of(clusters, residuals, trust)
-    return STRUCTURES[name].by_moments(source) if name in STRUCTURES else choose_structure(source, False)
