@@ -16,7 +16,7 @@ from steadyfit.tune.estimate import Estimate
 from steadyfit.tune.separation import separated_slots
 
 
-def assemble(prepared: Prepared, estimate: Estimate) -> Fit:
+def assemble(prepared: Prepared, estimate: Estimate, data: object = None) -> Fit:
     model = estimate.model
     sample, design, pilot = model.sample, model.design, estimate.pilot
     names = design.layout.names(sample.column_names)
