@@ -64,6 +64,10 @@ class Family:
     def variance(self, mean: Floats) -> Floats:
         raise NotImplementedError
 
+    def saturated(self, y: Floats) -> Floats:
+        """The quasi-likelihood of a mean equal to y. Less `divergence`, it is that of any mean."""
+        return np.zeros_like(y)
+
     def divergence(self, y: Floats, mean: Floats) -> Floats:
         """The integral of `(y - t) / variance(t)` from the mean to y."""
         raise NotImplementedError
@@ -207,6 +211,9 @@ class QuasiBinomial(Family):
     def _variance_at(self, eta: Floats, mean: Floats) -> Floats:
         return mean * self.link.complement(eta) if self.link.reach == self.bounds else super()._variance_at(eta, mean)
 
+    def saturated(self, y: Floats) -> Floats:
+        return -special.entr(y) - special.entr(1 - y)
+
     def divergence(self, y: Floats, mean: Floats) -> Floats:
         return special.rel_entr(y, mean) + special.rel_entr(1 - y, 1 - mean)
 
@@ -266,6 +273,9 @@ class QuasiPoisson(Family):
     def variance(self, mean: Floats) -> Floats:
         return mean
 
+    def saturated(self, y: Floats) -> Floats:
+        return -special.entr(y) - y
+
     def divergence(self, y: Floats, mean: Floats) -> Floats:
         return special.kl_div(y, mean)
 
@@ -302,6 +312,11 @@ class NegativeBinomial(Family):
 
     def variance(self, mean: Floats) -> Floats:
         return mean + mean**2 / self.shape
+
+    def saturated(self, y: Floats) -> Floats:
+        shape = self.shape
+        ways = -special.betaln(y + 1, shape) - np.log(y + shape)
+        return ways + special.xlogy(y, y / (y + shape)) - shape * np.log1p(y / shape)
 
     def divergence(self, y: Floats, mean: Floats) -> Floats:
         change = (y - mean) / (mean + self.shape)
@@ -340,6 +355,9 @@ class Gamma(Family):
 
     def variance(self, mean: Floats) -> Floats:
         return mean**2
+
+    def saturated(self, y: Floats) -> Floats:
+        return -1 - np.log(y)
 
     def divergence(self, y: Floats, mean: Floats) -> Floats:
         return y / mean - 1 - np.log(y / mean)
