@@ -10,6 +10,7 @@ from benchmarks.validation.selection import check_selection
 from benchmarks.validation.subjects import check_coverage, check_placebo, check_slip
 from benchmarks.validation.trials import COVERAGE_MULTIPLE, Runner
 from benchmarks.validation.varying import check_varying
+from benchmarks.validation.weights import check_weights
 
 CHECKS = {
     "varying": check_varying,
@@ -23,6 +24,7 @@ CHECKS = {
     "families": check_families,
     "outcomes": check_outcomes,
     "selection": check_selection,
+    "weights": check_weights,
 }
 
 

@@ -71,9 +71,9 @@ def fit(
         varying: The terms that may vary, or a `CorrelationScreen`. By default all; the intercept always may.
         basis: "spline", "taylor", `Spline(df=6)` or `Taylor(degree=2, center=True)`.
         subject: The column, or columns, that identify a cluster of correlated rows.
-        time: The visit time, which "ar1", "toeplitz" and "unstructured" need.
-        correlation: "exchangeable" (the default with `subject`), "independence", "ar1", "toeplitz",
-            "unstructured" or "auto".
+        time: The visit time, which "ar1", "random_slope", "toeplitz" and "unstructured" need.
+        correlation: "auto" (the default with `time`), "exchangeable" (with `subject` alone), "independence", "ar1",
+            "random_slope", "toeplitz" or "unstructured".
         family: "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "quasibinomial" or "quasipoisson".
         link: "identity", "log", "logit", "probit" or "cloglog". By default the family's usual one; "log" for gamma.
         trials: The column of trials, when a binomial response counts events. Or write `cbind(events, failures)`.
@@ -121,7 +121,7 @@ def fit(
     if getattr(subject, "shape", None) == getattr(data, "shape", ())[:1]:
         raise InputError("subject must be the name of a column in the data, not its values.")
     subjects, keep = _names(subject), _names(keep)
-    structure = correlation or ("exchangeable" if subjects else "independence")
+    structure = correlation or ("auto" if time is not None else "exchangeable" if subjects else "independence")
     choose("correlation", structure, STRUCTURES | {"auto": None})
 
     if index is None:
@@ -170,7 +170,7 @@ def fit(
     model = build_model(sample, options)
     _check_estimable(prepared, model.design, options)
     found = estimate(model)
-    result = assemble(replace(prepared, notes=(*prepared.notes, *_edge_notes(found))), found)
+    result = assemble(replace(prepared, notes=(*prepared.notes, *_edge_notes(found))), found, data)
     for message in result.warnings:
         warnings.warn(message, FitWarning, stacklevel=2)
     return result
@@ -212,7 +212,7 @@ def _check_visits(prepared: Prepared, name: str) -> None:
     if sample.time is None:
         raise InputError(f'correlation="{name}" needs time=, the column that orders each subject\'s visits.')
     clusters = Clusters.of(len(sample.y), sample.subject, sample.time)
-    if (row := repeated_visit(clusters)) is not None:
+    if not structure.allows_repeats and (row := repeated_visit(clusters)) is not None:
         raise InputError(
             f"Duplicate visit: {prepared.describe_visit(row)} has more than one row, which the {name} "
             'correlation cannot describe. Average those rows, or use correlation="exchangeable".'

@@ -10,6 +10,7 @@ from scipy.linalg import sqrtm, toeplitz
 from statsmodels.api import families
 
 import steadyfit as sf
+from steadyfit.methods.covariance import error_widening
 
 CLASSICAL = {"loss": "squared", "penalty": None}
 
@@ -28,6 +29,9 @@ def dense_parts(data, fit, correlation, weighted):
         "toeplitz": lambda: toeplitz(np.r_[1, rho])[0][lag],
         "unstructured": lambda: rho[np.ix_(time, time)],
     }[correlation]()
+    if correlation == "unstructured":
+        spreads = np.sqrt(fit._estimate.pilot.correlation.variances[time])
+        within = within * np.outer(spreads, spreads)
     roots = np.sqrt(data["w"].to_numpy()) if weighted else np.ones(len(data))
     same = data["id"].to_numpy()[:, None] == data["id"].to_numpy()
     return np.column_stack((np.ones(len(data)), data[list("abc")])), within * same / np.outer(roots, roots)
@@ -37,7 +41,8 @@ def dense_parts(data, fit, correlation, weighted):
 @pytest.mark.parametrize("weights", [None, "w"])
 def test_the_classical_fit_is_dense_gls_with_cr0_and_cr2_errors(correlation, weights):
     data = unbalanced()
-    fit = quiet_fit(FORMULA, data, subject="id", time="t", correlation=correlation, weights=weights, **CLASSICAL)
+    options = {"weights": weights, "weight_type": weights and "precision", **CLASSICAL}
+    fit = quiet_fit(FORMULA, data, subject="id", time="t", correlation=correlation, **options)
     X, covariance = dense_parts(data, fit, correlation, weights)
     root = sqrtm(np.linalg.inv(covariance)).real
     X, y = root @ X, root @ data["y"].to_numpy()
@@ -50,6 +55,11 @@ def test_the_classical_fit_is_dense_gls_with_cr0_and_cr2_errors(correlation, wei
         plain.append(projector[:, rows] @ residual[rows])
         corrected.append(projector[:, rows] @ np.linalg.solve(sqrtm(room).real, residual[rows]))
     assert_allclose(fit.table("sandwich")["std_error"], np.linalg.norm(plain, axis=0), rtol=1e-8)
+    if correlation in ("toeplitz", "unstructured"):
+        pilot, least = fit._estimate.with_matrix().pilot, np.linalg.norm(corrected, axis=0)
+        widening = error_widening(pilot, pilot.state, np.column_stack((np.ones(len(X)), pilot.model.sample.x)))
+        corrected = corrected @ widening.T
+        assert (np.linalg.norm(corrected, axis=0) > least).all()
     # The correction is a power series, cut where its terms fall below a thousandth of the first.
     assert_allclose(fit.table()["std_error"], np.linalg.norm(corrected, axis=0), rtol=1e-3)
 

@@ -73,7 +73,8 @@ def run(
         str | None,
         _subjects(
             "NAME",
-            "`exchangeable` (the default), `independence`, `ar1`, `toeplitz`, `unstructured` or `auto`.",
+            "`auto` (the default with a time), `exchangeable` (without), `independence`, `ar1`, `random_slope`, "
+            "`toeplitz` or `unstructured`.",
         ),
     ] = None,
     penalty: Annotated[

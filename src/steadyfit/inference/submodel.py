@@ -9,6 +9,7 @@ from scipy import special
 
 from steadyfit.inference.sandwich import FEW_DF, Sandwich
 from steadyfit.inference.uncertainty import Uncertainty, root_of
+from steadyfit.methods.covariance import error_widening
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.scales import taper
@@ -96,7 +97,12 @@ class Submodel:
         # A repeated row stays with its subject, so it is a new unit only where there are no subjects.
         copies = model.counts if model.sample.subject is None else np.ones(len(slopes))
         elasticity = np.broadcast_to(self.pilot.elasticity, len(slopes))
-        return Sandwich(equation, self.state, columns, slopes, elasticity, copies, self.n_rows)
+        sandwich = Sandwich(equation, self.state, columns, slopes, elasticity, copies, self.n_rows)
+        if self.pilot.correlation.widens:
+            widening = error_widening(self.pilot, self.state, columns(slice(None)))
+            if widening is not None:
+                sandwich.corrected = widening @ sandwich.corrected @ widening.T
+        return sandwich
 
     @cached_property
     def _nominal(self) -> float | None:

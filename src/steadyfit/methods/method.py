@@ -10,6 +10,7 @@ from steadyfit.methods.robust.errors import ErrorModel
 from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.correlations.precision import Precision
+from steadyfit.parts.correlations.structures import Correlation
 from steadyfit.parts.losses import Loss
 from steadyfit.parts.scales import median, tie_proof_scale
 from steadyfit.solve.equation import Equation, State
@@ -70,6 +71,7 @@ class Method:
         by_pair: bool = False,
         trust: Floats | None = None,
         subject_weight: Floats | None = None,
+        current: Correlation | None = None,
     ) -> Pilot:
         """The scale from the residuals of `theta`, and the correlation from their scores, under these row weights."""
         eta, family, scale, weights = model.design.matrix @ theta, model.options.family, 1.0, model.weights
@@ -89,7 +91,9 @@ class Method:
         state = equation.at(eta / scale)
         scores = equation.precision.whiten(self.scores(equation, state, exact=scale <= 2 * model.floor))
         scores = scores if trust is None else np.where(trust > 0, scores, 0.0) * roots
-        correlation = learn_correlation(model, scores, support, trust, structure, by_pair)
+        correlation = learn_correlation(
+            model, scores, support, trust, structure, by_pair, scale if family.linear else None, current
+        )
         equation = self.correlated(
             equation, state, working_precision(model, correlation, trust, subject_weight), scores
         )
@@ -116,12 +120,10 @@ class Method:
         rest: float = 1e-7,
     ) -> Pilot:
         """Alternate between the coefficients and the moments until the fit moves by less than `rest` scales."""
-        structure = model.options.correlation
+        structure, current = model.options.correlation, None
         for count in range(self.most_rounds):
-            before, pilot = (
-                theta,
-                self.moments(model, theta, support, structure, by_pair, trust).refitted(0.01 * TOLERANCE),
-            )
+            before, pilot = theta, self.moments(model, theta, support, structure, by_pair, trust, current=current)
+            pilot, current = pilot.refitted(0.01 * TOLERANCE), pilot.correlation
             if count == 1:
                 structure = pilot.correlation.name
             if self.ran_away(pilot):
