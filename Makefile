@@ -7,7 +7,7 @@ EXAMPLES := src/steadyfit/datasets
 
 demo: .venv/has-package
 	@$(BIN)/steadyfit fit $(EXAMPLES)/auto_mpg.csv \
-		"mpg ~ cylinders + displacement + horsepower + weight + acceleration + origin" --index model_year
+		"mpg ~ cylinders + displacement + horsepower + weight + acceleration + C(origin)" --index model_year
 	@echo
 	@$(BIN)/steadyfit fit $(EXAMPLES)/dietox.csv "Weight ~ Time + Cu + Evit + Start" \
 		--subject Pig --time Time --correlation ar1

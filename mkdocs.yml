@@ -40,10 +40,14 @@ nav:
       - Effects that vary: varying-effects.md
       - Repeated measurements: repeated-measurements.md
   - Choosing a method: choosing.md
+  - Families, links and weights: families.md
+  - Intervals and tests: inference.md
   - Coming from R: from-r.md
   - Mathematics:
       - Model, tuning and inference: mathematics.md
       - The default estimator: default-estimator.md
+      - How terms are selected: selection.md
+      - The covariance within subjects: covariance.md
   - Reference:
       - Python: reference.md
       - Formulas and data: formulas.md

@@ -55,7 +55,7 @@ def term_cells(fit: sf.Fit, term: str) -> dict[str, object]:
     label, estimate, tests = fit.structure[term], fit.table().loc[term], fit.tests().loc[term]
     return {
         "Label": label,
-        "Average effect": "0" if label == "zero" else f"{estimate['estimate']:.3f} ± {estimate['std_error']:.3f}",
+        "Average effect": f"{estimate['estimate']:.3f} ± {estimate['std_error']:.3f}",
         "p, zero": f"{tests['p_zero']:.2g}",
         "p, constant": f"{tests['p_constant']:.2g}",
     }
