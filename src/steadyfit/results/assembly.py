@@ -7,6 +7,7 @@ from steadyfit.inference.given import assess
 from steadyfit.inference.rows import judge_rows, rejected_rows, weight_lost
 from steadyfit.inference.sensitivity import FEWEST_REJECTED, compare
 from steadyfit.methods.study import study_facts
+from steadyfit.results.answers.population import copy_inputs, has_precision_weights
 from steadyfit.results.comparison import disagreement
 from steadyfit.results.concerns import concerns
 from steadyfit.results.fit import Fit
@@ -16,7 +17,7 @@ from steadyfit.tune.estimate import Estimate
 from steadyfit.tune.separation import separated_slots
 
 
-def assemble(prepared: Prepared, estimate: Estimate, data: object = None) -> Fit:
+def assemble(prepared: Prepared, estimate: Estimate, data: object) -> Fit:
     model = estimate.model
     sample, design, pilot = model.sample, model.design, estimate.pilot
     names = design.layout.names(sample.column_names)
@@ -59,7 +60,7 @@ def assemble(prepared: Prepared, estimate: Estimate, data: object = None) -> Fit
         path_kkt=np.array([step.kkt for step in estimate.steps]),
         path_chosen=estimate.chosen,
     )
-    return Fit(record, estimate.without_matrix(), prepared, rows, cooks_distance, sensitivity)
+    return Fit(record, estimate.without_matrix(), prepared, rows, cooks_distance, sensitivity, copy_inputs(prepared, data))
 
 
 def _reported_scale(estimate: Estimate, rows: dict[str, Floats]) -> float:
@@ -102,5 +103,6 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
         n_rejected=round(float(model.counts @ rejected_rows(rows))),
         weight_lost=weight_lost(estimate, rows),
         study=study_facts(estimate.pilot, prepared.encoding.roles.weights),
+        precision_weights=has_precision_weights(prepared),
         selection_note=estimate.selection_note,
     )

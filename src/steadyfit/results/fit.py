@@ -1,7 +1,7 @@
 """The result of `fit`."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from os import PathLike
@@ -12,10 +12,16 @@ import pandas as pd
 
 from steadyfit.data import Encoding, Prepared
 from steadyfit.errors import FitWarning, InputError, choose
+from steadyfit.inference.combinations import JointFits
+from steadyfit.inference.rows import REJECTED
 from steadyfit.inference.sensitivity import Sensitivity, compare
 from steadyfit.inference.spread import Spread, learn_spread
+from steadyfit.inference.statistics import fit_statistics
 from steadyfit.inference.unselected import Inference, infer
 from steadyfit.results import tables
+from steadyfit.results.answers.contrasts import contrast_table
+from steadyfit.results.answers.population import Population, fitted_population
+from steadyfit.results.answers.questions import Question, answer_table
 from steadyfit.results.bootstrap import Bootstrap, run_bootstrap
 from steadyfit.results.comparison import sensitivity_table
 from steadyfit.results.effects import averaged_covariates
@@ -43,6 +49,7 @@ class Fit:
     _rows: dict[str, Floats] = field(default_factory=dict)
     _cooks_distance: Floats | None = None
     _compared: Sensitivity | None = None  # Already known if rows were rejected.
+    _inputs: dict[str, Any] = field(default_factory=dict)  # The input columns that the model's matrix does not hold.
     _saved: Supplement | None = None
     _only: tuple[str, ...] | None = None  # The terms that double selection works out, if not all.
 
@@ -158,14 +165,75 @@ class Fit:
             return tables.coefficient_table(self._record, self._under(selection), covariance, level, exponentiate)
         asked = [terms] if isinstance(terms, str) else list(terms)
         names = self.encoding.term_names([name for name in asked if name != "Intercept"], "terms")
-        fit = self if "_inference" in vars(self) else replace(self, _only=names)
-        table = fit.table(covariance, level, selection=selection, exponentiate=exponentiate)
+        table = self._limited_to(names).table(covariance, level, selection=selection, exponentiate=exponentiate)
         wanted = [*self._numbers(names), *[-1] * ("Intercept" in asked)]
         return table[np.isin(self._record.layout.term, wanted)].drop(columns="q_value", errors="ignore")
 
     def vcov(self, covariance: str = "corrected", *, selection: str = "any") -> pd.DataFrame:
         """The covariance of `table()`'s estimates."""
         return tables.covariance_table(self._record, self._under(selection), covariance)
+
+    def contrast(
+        self,
+        weights: Mapping[str, float] | Sequence[Mapping[str, float]],
+        covariance: str = "corrected",
+        level: float = 0.95,
+        *,
+        exponentiate: bool = False,
+    ) -> pd.DataFrame:
+        """A weighted sum of `table()`'s estimates, such as `{"Diet[T.3]": 1, "Diet[T.2]": -1}`, with its columns.
+
+        A list of such dicts gives a row each, and a last row, "joint", with the F test that all are zero.
+        """
+        return contrast_table(self, weights, covariance, level, exponentiate)
+
+    def means(
+        self,
+        variable: str,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        *,
+        data: Any = None,
+        covariance: str = "corrected",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """The mean response with `variable` set to each of its levels in every row, averaged over the rows.
+
+        Args:
+            variable: A column of the data. A number is set to each of up to 20 distinct values, or to five quantiles.
+            by: Other variables, which are set to each of their levels in the same way.
+            at: The value or values to set, by variable, such as `{"age": [40, 60]}`.
+            data: The rows to average over, by default the fitted ones. A loaded model needs them.
+            covariance: As for `table()`.
+        """
+        return answer_table(*Question(self, variable, by, at, data).means(covariance), level, tested=False)
+
+    def effect(
+        self,
+        variable: str,
+        by: str | Sequence[str] | None = None,
+        at: Mapping[str, Any] | None = None,
+        measure: str = "difference",
+        *,
+        levels: Sequence[Any] | None = None,
+        data: Any = None,
+        covariance: str = "corrected",
+        level: float = 0.95,
+    ) -> pd.DataFrame:
+        """Each level's mean against the reference's, or a number's average slope. The other options are as for `means`.
+
+        Args:
+            measure: "difference", "ratio" or "odds_ratio", of the averaged means. For a number, per unit.
+            levels: The values of `variable` to compare, the reference first. They replace a number's slope.
+        """
+        answers = Question(self, variable, by, at, data).effects(measure, levels, covariance)
+        return answer_table(*answers, level, tested=True)
+
+    def statistics(self) -> pd.Series:
+        """For comparing selected models: `r_squared`, `qic`, `qicu`, `cic`, `quasi_likelihood` and `effective_df`."""
+        if self._statistics is None:
+            raise InputError("A model saved in format 1 has no statistics(). Fit it again.")
+        return pd.Series(self._statistics, name="statistics", dtype=float)
 
     def curves(
         self, at: Any = None, level: float = 0.95, *, selection: str = "any", averaged: bool = True
@@ -284,7 +352,8 @@ class Fit:
         """Write the model as JSON, without its training rows. `load` reads it back."""
         from steadyfit.results.storage import write_model
 
-        write_model(self._record, self._saved or Supplement(self._inference, self._spread, self._sensitivity), file)
+        supplement = self._saved or Supplement(self._inference, self._spread, self._sensitivity, self._statistics)
+        write_model(self._record, supplement, file)
 
     @cached_property
     def _inference(self) -> Inference:
@@ -292,6 +361,31 @@ class Fit:
             return self._saved.inference
         record, terms = self._record, None if self._only is None else self._numbers(self._only)
         return infer(self._training("table")[0].with_matrix(), averaged_covariates(record), record.uncertainty, terms)
+
+    def _limited_to(self, terms: Sequence[str]) -> "Fit":
+        """A fit whose double selection, if it is still to come, works out only these terms."""
+        return self if "_inference" in vars(self) else replace(self, _only=tuple(terms))
+
+    @cached_property
+    def _joint_fits(self) -> JointFits:
+        return JointFits(self._training("means")[0].with_matrix())
+
+    @cached_property
+    def _population(self) -> Population:
+        """A gross error in a covariate would move every mean, so rows rejected for one are left out."""
+        counted = self._rows["leverage_weight"] >= REJECTED
+        return fitted_population(self._record, self._training("means")[1], self._inputs, counted)
+
+    @cached_property
+    def _statistics(self) -> dict[str, float] | None:
+        if self._saved is not None:
+            return self._saved.statistics
+        estimate = self._training("statistics")[0].with_matrix()
+        return fit_statistics(estimate, self._record.uncertainty, self._rows, self.scale)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The fits behind means and effects are as large as the data, and are made again on demand."""
+        return {name: value for name, value in vars(self).items() if name not in ("_joint_fits", "_at_a_glance")}
 
     def _numbers(self, terms: Sequence[str]) -> Ints:
         wanted = set(terms)

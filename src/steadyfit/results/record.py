@@ -45,6 +45,7 @@ class Description:
     n_rejected: int | None  # Rows that lost most of their weight, for their residual or for their covariates.
     weight_lost: float | None  # The share of all weight that rows lost.
     study: dict[str, str]  # Further lines for the summary, by label: weights, dropout and clusters.
+    precision_weights: bool  # The weights are inverse variances, so means do not average by them.
     selection_note: str = ""  # How the criterion chose, if it has more to say than its name.
 
 
@@ -102,4 +103,5 @@ class Supplement:
     inference: Inference
     spread: Spread | None  # None where there are no prediction intervals, too.
     sensitivity: Sensitivity | None  # None for a quantile, too.
+    statistics: dict[str, float] | None
     uneven: bool = False  # Without a spread: one error scale does not suit every row.

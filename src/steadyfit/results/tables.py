@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from steadyfit.data.encoding import Encoded
 from steadyfit.errors import FitWarning, InputError, choose, listing, require_between
 from steadyfit.inference.spread import Spread, variables_of
 from steadyfit.inference.uncertainty import Uncertainty, critical_value, q_values, simultaneous_value
@@ -41,7 +42,7 @@ def given_selection(record: Record) -> Inference:
     return Inference(source, record.coef, record.uncertainty, tests, np.zeros(1 + record.layout.function.max()))
 
 
-def _root_and_df(uncertainty: Uncertainty, covariance: str) -> tuple[Floats, Floats | float]:
+def root_and_df(uncertainty: Uncertainty, covariance: str) -> tuple[Floats, Floats | float]:
     kinds: dict[str, tuple[Floats | None, Floats | float]] = {
         "corrected": (uncertainty.root, uncertainty.df),
         "sandwich": (uncertainty.plain_root, np.inf),
@@ -61,16 +62,21 @@ def _dropped(record: Record, inference: Inference) -> Flags:
     return np.r_[False, record.coef[1:] == 0] & (inference.source == "given")
 
 
+def require_ratios(record: Record) -> None:
+    if record.description.link not in RATIOS:
+        ratios = ", ".join(f"{link} (ratios of {what})" for link, what in RATIOS.items())
+        raise InputError(f"exponentiate does not apply to the {record.description.link} link. It needs {ratios}.")
+
+
 def coefficient_table(
     record: Record, inference: Inference, covariance: str, level: float, exponentiate: bool
 ) -> pd.DataFrame:
     require_between("level", level, 0, 1)
-    if exponentiate and record.description.link not in RATIOS:
-        ratios = ", ".join(f"{link} (ratios of {what})" for link, what in RATIOS.items())
-        raise InputError(f"exponentiate does not apply to the {record.description.link} link. It needs {ratios}.")
+    if exponentiate:
+        require_ratios(record)
     slots, coef = inference.uncertainty.slots, inference.coef
     error, df = np.full((2, len(coef)), np.nan)
-    root, df[slots] = _root_and_df(inference.uncertainty, covariance)
+    root, df[slots] = root_and_df(inference.uncertainty, covariance)
     error[slots] = np.linalg.norm(root, axis=1)
     error[_dropped(record, inference)] = np.nan
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -98,17 +104,27 @@ def has_q_values(record: Record, inference: Inference) -> bool:
     return len(record.structure) > MANY_TERMS and inference.source != "given"
 
 
+def joint_root(inference: Inference, covariance: str) -> Floats | None:
+    """A root of the covariance of all the estimates, if the one between terms is known."""
+    uncertainty = inference.uncertainty
+    root, _ = root_and_df(uncertainty, covariance)
+    if inference.influence is not None and covariance != "model":
+        return inference.influence * np.linalg.norm(root, axis=1, keepdims=True)
+    return root if uncertainty.joint and (root.shape[1] > 1 or len(root) == 1 or np.isnan(root).all()) else None
+
+
+def no_covariances(covariance: str) -> str:
+    return (
+        f'This model keeps no covariances between terms for covariance="{covariance}": double selection has no '
+        '"model" ones, and a large model is saved without any.'
+    )
+
+
 def covariance_table(record: Record, inference: Inference, covariance: str) -> pd.DataFrame:
     uncertainty, count = inference.uncertainty, len(record.names)
-    root, _ = _root_and_df(uncertainty, covariance)
     require_memory(2.0 * count**2, f"The covariance of {count:,} coefficients", "table() has their errors.")
-    if inference.influence is not None and covariance != "model":
-        root = inference.influence * np.linalg.norm(root, axis=1, keepdims=True)
-    elif not (uncertainty.joint and (root.shape[1] > 1 or len(root) == 1 or np.isnan(root).all())):
-        raise InputError(
-            f'This model keeps no covariances between terms for covariance="{covariance}": double selection has no '
-            '"model" ones, and a large model is saved without any. Fit it again, or use selection="given".'
-        )
+    if (root := joint_root(inference, covariance)) is None:
+        raise InputError(f'{no_covariances(covariance)} Fit it again, or use selection="given".')
     matrix = np.full((count, count), np.nan)
     matrix[np.ix_(uncertainty.slots, uncertainty.slots)] = root @ root.T
     dropped = _dropped(record, inference)
@@ -155,11 +171,11 @@ def index_grid(record: Record, at: Any = None) -> Floats:
     if at is None:
         return np.linspace(basis.low, basis.high, basis.size + 1 if basis.kind == "levels" else _GRID_POINTS)
     grid = record.encoding.index_to_numbers(at)
-    _warn_outside(record, grid)
+    warn_outside(record, grid)
     return grid
 
 
-def _warn_outside(record: Record, index: Floats) -> None:
+def warn_outside(record: Record, index: Floats) -> None:
     basis = record.layout.basis
     assert basis is not None
     slack = 1e-9 * (basis.high - basis.low)
@@ -212,16 +228,22 @@ def long_curves(record: Record, grid: Floats, values: dict[str, Floats]) -> pd.D
     return pd.DataFrame(labels | {name: array.ravel() for name, array in values.items()})
 
 
+def indices_of(record: Record, rows: Encoded) -> dict[str, Floats]:
+    """The variables that curves are functions of, with a harmless value in incomplete rows."""
+    if rows.index is None or record.layout.basis is None:
+        return {}
+    return {str(record.encoding.roles.index): np.where(rows.complete, rows.index, record.layout.basis.low)}
+
+
 def predictions(
     record: Record, spread_of: Callable[[], Spread | None], data: Any, interval: Any, level: float, scale: str
 ) -> Floats | pd.DataFrame:
     family = record.family
     to_scale = choose("scale", scale, {"response": family.link, "link": Identity()}).inverse
     rows = record.encoding.encode(data)
-    indices = {}
+    indices = indices_of(record, rows)
     if rows.index is not None and record.layout.basis is not None:
-        _warn_outside(record, rows.index)
-        indices[str(record.encoding.roles.index)] = np.where(rows.complete, rows.index, record.layout.basis.low)
+        warn_outside(record, rows.index)
     eta = record.layout.predictor(rows.x, indices, record.coef) + (0.0 if rows.offset is None else rows.offset)
     eta[~rows.complete] = np.nan
     if interval is None or interval is False:

@@ -57,6 +57,7 @@ def to_saved(record: Record, supplement: Supplement) -> schema.SavedModel:
         sensitivity=None
         if (found := supplement.sensitivity) is None
         else schema.SavedSensitivity(**_as_entries(found)),
+        statistics=None if supplement.statistics is None else dict[str, Any](supplement.statistics),
         lam=float(record.lam),
         scale=float(record.scale),
         rho=None if record.rho is None else Array.of(record.rho),
@@ -104,7 +105,8 @@ def supplement_of(saved: schema.SavedModel, record: Record) -> Supplement:
         )
     spread = None if saved.spread is None else Spread(**_as_arrays(saved.spread))
     sensitivity = None if saved.sensitivity is None else Sensitivity(**_as_arrays(saved.sensitivity))
-    return Supplement(inference, spread, sensitivity, saved.uneven)
+    statistics = None if saved.statistics is None else {name: float(x) for name, x in saved.statistics.items()}
+    return Supplement(inference, spread, sensitivity, statistics, saved.uneven)
 
 
 def from_saved(saved: schema.SavedModel) -> Record:

@@ -36,6 +36,7 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
             "models_centre": loss != "quantile",
             "n_rejected": None,
             "weight_lost": None,
+            "precision_weights": False,
             "selection_note": "",
         },
         "encoding": encoding,
@@ -49,6 +50,7 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
         "spread": None,
         "uneven": not description["even_spread"],
         "sensitivity": None,
+        "statistics": None,
         "tests": _array(document["tests"]),
         "rho": None if rho is None else _array(rho) if isinstance(rho, dict) else {"shape": [], "values": [rho]},
         "path": {name: old[f"path_{name}"]["values"] for name in ("slots", "terms")}

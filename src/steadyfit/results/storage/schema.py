@@ -67,6 +67,7 @@ class SavedDescription(Entry):
     n_rejected: Count | None
     weight_lost: Finite | None
     study: dict[str, str]
+    precision_weights: bool
     selection_note: str
 
 
@@ -152,6 +153,7 @@ class SavedModel(Entry):
     spread: SavedSpread | None
     uneven: bool
     sensitivity: SavedSensitivity | None
+    statistics: dict[str, Number] | None
     lam: Number
     scale: Number
     rho: Array | None

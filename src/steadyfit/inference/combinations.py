@@ -1,0 +1,77 @@
+"""One unpenalized fit that holds some terms together, for the errors of any combination of their coefficients."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from steadyfit.inference.controls import Controls, is_separated, response_model
+from steadyfit.inference.submodel import Submodel
+from steadyfit.inference.uncertainty import Uncertainty
+from steadyfit.inference.unselected import _EVENTS_EACH, _allows_all, _full_model, _room, _whole
+from steadyfit.support.arrays import Floats, Ints
+from steadyfit.tune.estimate import Estimate
+from steadyfit.tune.separation import separated_slots
+
+
+@dataclass(frozen=True, eq=False)
+class JointFit:
+    """A gradient has a column for every slot. The coefficients outside the fit are zero."""
+
+    estimate: Estimate
+    fitted: Submodel
+
+    @property
+    def slots(self) -> Ints:
+        return self.fitted.to_coef[0]
+
+    @cached_property
+    def coef(self) -> Floats:
+        return self.fitted.pilot.to_coef(self.fitted.whole_theta)
+
+    @cached_property
+    def infinite(self) -> Ints:
+        """The slots whose coefficients run to infinity."""
+        if is_separated(self.fitted):
+            return self.slots
+        own = replace(self.estimate, pilot=self.fitted.pilot, theta=self.fitted.whole_theta, flat_baseline=False)
+        return separated_slots(own)
+
+    def uncertainty(self, gradients: Floats) -> Uncertainty:
+        """Of each row's combination, with degrees of freedom of its own."""
+        return self.fitted.uncertainty(np.arange(len(gradients)), gradients[:, self.slots] @ self.fitted.to_coef[1])
+
+    def test(self, gradients: Floats) -> Floats:
+        """F, the number of combinations, and the p-value of "all are zero". The rows must be independent."""
+        return self.fitted.tests([gradients[:, self.slots] @ self.fitted.to_coef[1]])[0]
+
+
+class JointFits:
+    """The full model where `infer` uses it. Otherwise the response's columns, some terms, and their controls."""
+
+    def __init__(self, estimate: Estimate) -> None:
+        self._estimate, self._full = estimate, None
+        if estimate.model.options.penalty is None:
+            self._full = JointFit(estimate, _whole(estimate))
+        elif _allows_all(estimate.pilot) and not is_separated(full := _full_model(estimate)):
+            self._full = JointFit(estimate, full)
+
+    @property
+    def complete(self) -> bool:
+        """Whether one fit has every term."""
+        return self._full is not None
+
+    def holding(self, terms: Ints) -> JointFit:
+        if self._full is not None:
+            return self._full
+        base, controls = self._selection
+        columns = base.columns
+        for _, own in controls.of(terms):
+            columns = np.union1d(columns, own)
+        return JointFit(self._estimate, Submodel.solved(base.pilot, columns, base.whole_theta))
+
+    @cached_property
+    def _selection(self) -> tuple[Submodel, Controls]:
+        room = _room(self._estimate.pilot, _EVENTS_EACH)
+        base = response_model(self._estimate.pilot, room)
+        return base, Controls(base, room)
