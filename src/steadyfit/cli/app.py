@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from steadyfit import __version__
-from steadyfit.cli import explore, fit, predict, simulate
+from steadyfit.cli import answers, explore, fit, predict, simulate
 from steadyfit.cli.output import emit
 
 app = typer.Typer(
@@ -38,5 +38,7 @@ def _steadyfit(
 
 app.command("fit", epilog=_examples(*fit.EXAMPLES))(fit.run)
 app.command("predict", epilog=_examples(*predict.EXAMPLES))(predict.run)
+app.command("means", epilog=_examples(*answers.MEANS_EXAMPLES))(answers.means)
+app.command("effect", epilog=_examples(*answers.EFFECT_EXAMPLES))(answers.effect)
 app.command("explore", epilog=_examples(*explore.EXAMPLES))(explore.run)
 app.command("simulate", epilog=_examples(*simulate.EXAMPLES))(simulate.run)

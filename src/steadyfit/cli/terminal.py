@@ -16,7 +16,8 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 # The library's messages spell options as Python does: `time=`, `correlation="ar1"` or `penalty=None`.
 _PYTHON_OPTION = re.compile(
-    r"(?<![^ ])(index|subject|time|correlation|family|loss|penalty|criterion|solver|missing|interval)="
+    r"(?<![^ ])(index|subject|time|correlation|family|loss|penalty|criterion|solver|missing|interval"
+    r"|measure|covariance)="
     r"""(?:"(\w+)"|'(\w+)'|(None)|(?=[ .,]|$))"""
 )
 

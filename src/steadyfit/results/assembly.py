@@ -60,7 +60,9 @@ def assemble(prepared: Prepared, estimate: Estimate, data: object) -> Fit:
         path_kkt=np.array([step.kkt for step in estimate.steps]),
         path_chosen=estimate.chosen,
     )
-    return Fit(record, estimate.without_matrix(), prepared, rows, cooks_distance, sensitivity, copy_inputs(prepared, data))
+    return Fit(
+        record, estimate.without_matrix(), prepared, rows, cooks_distance, sensitivity, copy_inputs(prepared, data)
+    )
 
 
 def _reported_scale(estimate: Estimate, rows: dict[str, Floats]) -> float:

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 import sys
 from collections.abc import Iterable
 from functools import cache
@@ -23,6 +24,7 @@ from steadyfit.support.display import printable, width_of
 PALETTE = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK = PALETTE
 GREY = "#777777"
+_MOST_LINES = 4
 
 _CHINESE_FAMILIES = (
     "Noto Sans CJK SC",
@@ -41,12 +43,15 @@ _CHINESE_FILES = ("notosanscjk", "notosanssc", "sourcehansans", "msyh", "simhei"
 
 
 def literal(text: object, limit: int = 48) -> str:
-    """A user's text as a label: `$` starts no mathematics, and past `limit` columns the middle is cut."""
-    shown = printable(text)
-    if (width := width_of(shown)) > limit:
-        half = max(1, len(shown) * (limit - 1) // (2 * width))
-        shown = f"{shown[:half]}…{shown[-half:]}"
-    return shown.replace("$", r"\$")
+    """A user's text as a label: `$` starts no mathematics, and it is wrapped into lines of `limit` columns."""
+    lines = [""]
+    # A line breaks after a space or a sign that joins words, or else anywhere.
+    for word in re.findall(r"[^ _:,]*[ _:,]+|[^ _:,]+", printable(text)):
+        for piece in word if width_of(word) > limit else [word]:
+            if lines[-1] and width_of(lines[-1] + piece.rstrip()) > limit:
+                lines.append("")
+            lines[-1] += piece
+    return ("\n".join(lines[:_MOST_LINES]) + "…" * (len(lines) > _MOST_LINES)).replace("$", r"\$")
 
 
 def font_families() -> list[str]:
@@ -121,7 +126,7 @@ def finish(all_axes: Iterable[Axes]) -> Figure:
     for axes in all_axes:
         for text in axes.findobj(Text):
             text.set_usetex(False)
-            if width_of(text.get_text()) > len(text.get_text()):
+            if any(width_of(character) > 1 for character in text.get_text()):
                 text.set_fontfamily(font_families())
     figure: Any = axes.figure
     # A subfigure's `figure` is the whole one.

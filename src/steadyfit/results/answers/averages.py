@@ -9,7 +9,7 @@ import pandas as pd
 from steadyfit.data.formulas.nodes import Variable
 from steadyfit.data.sample import Sample
 from steadyfit.errors import InputError
-from steadyfit.results.answers.population import Population, enters_in_steps, factors_using
+from steadyfit.results.answers.population import Population, enters_in_steps, factors_using, kind_of
 from steadyfit.results.answers.sources import Source
 from steadyfit.results.record import Record
 from steadyfit.results.tables import indices_of
@@ -47,7 +47,7 @@ class Averages:
         return slope
 
     def _difference_quotient(self, name: str, setting: Setting, step: float) -> Floats:
-        frame, is_number = self._rows(setting), self._record.encoding._learned.kinds[name] == "number"
+        frame, is_number = self._rows(setting), kind_of(self._record.encoding, name) == "number"
         values, observed = frame[name], self._population.frame[name]
         if is_number:
             values, observed = values.astype(float), observed.astype(float)

@@ -30,7 +30,8 @@ def contrast_table(fit: "Fit", asked: Any, covariance: str, level: float, expone
     if fit.has_rows and inference.source != "double":
         source = Refitted(fit._joint_fits.holding(terms))
     gradients = Averaging(record, inference.centres).gradients(weights)
-    undetermined = weights[:, np.union1d(source.redundant, np.flatnonzero(np.isnan(inference.coef)))].any(axis=1)
+    unknown = np.union1d(source.redundant, np.flatnonzero(np.isnan(inference.coef)))
+    undetermined = np.abs(weights[:, unknown]).sum(axis=1) > 0
     link = Log() if exponentiate else Identity()
     answers = Answers.of(source, gradients @ source.coef, gradients, link, covariance, undetermined)
     table = pd.DataFrame(answers.columns(level), index=[_label(dict(contrast)) for contrast in contrasts])
@@ -43,7 +44,9 @@ def contrast_table(fit: "Fit", asked: Any, covariance: str, level: float, expone
 
 def _weights(contrast: Any, places: dict[str, int]) -> Floats:
     if not isinstance(contrast, Mapping | pd.Series):
-        raise InputError('A contrast is a dict of weights by row of table(), such as {"a": 1, "b": -1}, or a list of them.')
+        raise InputError(
+            'A contrast is a dict of weights by row of table(), such as {"a": 1, "b": -1}, or a list of them.'
+        )
     weights = np.zeros(len(places))
     for name, weight in contrast.items():
         if name not in places:

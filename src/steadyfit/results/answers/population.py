@@ -21,12 +21,26 @@ from steadyfit.support.arrays import Flags, Floats, Ints
 # A number with more distinct values than this is set to these quantiles.
 _MOST_VALUES = 20
 _QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
+_CURVE_POINTS = 60
 
 
 @dataclass(frozen=True, eq=False)
 class Population:
     frame: pd.DataFrame  # The model's input columns, without missing values.
     weights: Floats  # They sum to one.
+
+    def thinned(self, limit: int) -> "Population":
+        if len(self.frame) <= limit:
+            return self
+        rows = np.random.default_rng(0).choice(len(self.frame), limit, replace=False)
+        return Population(self.frame.iloc[rows], self.weights[rows] / self.weights[rows].sum())
+
+    def even_values(self, name: str) -> list[Any]:
+        """For a curve: over the whole range."""
+        low, high = self.frame[name].min(), self.frame[name].max()
+        if self.frame[name].nunique() <= _MOST_VALUES:
+            return self.typical_values(name)
+        return [*(low + (high - low) * share for share in np.linspace(0, 1, _CURVE_POINTS)[:-1]), high]
 
     def typical_values(self, name: str) -> list[Any]:
         values = self.frame[name]
@@ -52,7 +66,7 @@ def _verbatim_columns(encoding: Encoding) -> dict[str, int]:
 def has_precision_weights(prepared: Prepared) -> bool:
     """Precisions say how noisy a row is, and not how many units it stands for. Trials say both."""
     encoding, sample = prepared.encoding, prepared.sample
-    if encoding.roles.weights is None or sample.precisions is None:
+    if encoding.roles.weights is None or sample.weights is None or sample.precisions is None:
         return False
     if encoding.roles.trials is not None or isinstance(encoding._model.response.node, Events):
         return bool(np.array_equal(sample.weights, sample.precisions))
@@ -124,6 +138,10 @@ def column_named(encoding: Encoding, name: Any) -> str:
 def _bare_column(factor: Factor) -> str | None:
     node = factor.node.argument if isinstance(factor.node, Categorical) else factor.node
     return node.name if isinstance(node, Variable) else None
+
+
+def kind_of(encoding: Encoding, name: str) -> str:
+    return encoding._learned.kinds[name]
 
 
 def factors_using(encoding: Encoding, name: str) -> list[Factor]:

@@ -11,7 +11,7 @@ from steadyfit.errors import InputError, choose
 from steadyfit.parts.links import Identity, Link, Log, Logit
 from steadyfit.results.answers.averages import Averages, Setting
 from steadyfit.results.answers.limits import Answers
-from steadyfit.results.answers.population import column_named, given_population, levels_of, terms_using
+from steadyfit.results.answers.population import column_named, given_population, kind_of, levels_of, terms_using
 from steadyfit.results.answers.sources import Refitted, Source, Stored
 from steadyfit.results.tables import warn_outside
 from steadyfit.support.arrays import Floats
@@ -22,21 +22,26 @@ if TYPE_CHECKING:
 # The scale on which each measure compares two means.
 MEASURES: dict[str, Link] = {"difference": Identity(), "ratio": Log(), "odds_ratio": Logit()}
 # The key of the reference level beside a setting. No column has this name.
-_REFERENCE = ""
+REFERENCE = ""
 _INTERVAL = ["estimate", "std_error", "ci_low", "ci_high"]
 
 
 class Question:
     """One variable, at each combination of the values of those in `by` and `at`."""
 
-    def __init__(self, fit: "Fit", variable: Any, by: Any, at: Any, data: Any) -> None:
-        self._record, encoding = fit._record, fit.encoding
+    def __init__(
+        self, fit: "Fit", variable: Any, by: Any, at: Any, data: Any, dense: bool = False, most_rows: int | None = None
+    ) -> None:
+        """`dense` sets a number to enough values for a curve, and `most_rows` thins the population."""
+        self._record, self._dense, encoding = fit._record, dense, fit.encoding
         self.variable = column_named(encoding, variable)
         if not (at is None or isinstance(at, Mapping)):
             raise InputError('at is a dict of values by variable, such as {"age": [40, 60]}.')
         if data is None and not fit.has_rows:
             raise InputError("A saved model holds no training rows. Give the rows to average over, as data=.")
         self.population = fit._population if data is None else given_population(fit._record, data)
+        if most_rows is not None:
+            self.population = self.population.thinned(most_rows)
         self.categories = levels_of(encoding, self.population, self.variable)
         groups = [column_named(encoding, name) for name in ([] if by is None else _listed(by, "by"))]
         if self.variable in groups:
@@ -44,8 +49,8 @@ class Question:
         given = {column_named(encoding, name): values for name, values in (at or {}).items()}
         given = {name: self.read(name, values) for name, values in given.items()}
         self.own_values = given.pop(self.variable, None)
-        grid = {name: self.usual_values(name) for name in groups} | given
-        self.others = list(grid)
+        self._curved = next((name for name in [*groups, self.variable] if not self.is_categorical(name)), None)
+        grid = {name: given.get(name) or self.usual_values(name) for name in groups} | given
         self.settings = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
         if fit.has_rows:
             terms = terms_using(encoding, [self.variable, *grid])
@@ -57,12 +62,19 @@ class Question:
 
     def usual_values(self, name: str) -> list[Any]:
         categories = levels_of(self._record.encoding, self.population, name)
-        return self.population.typical_values(name) if categories is None else categories[0]
+        if categories is not None:
+            return categories[0]
+        if self._dense and name == self._curved:
+            return self.population.even_values(name)
+        return self.population.typical_values(name)
+
+    def is_categorical(self, name: str) -> bool:
+        return levels_of(self._record.encoding, self.population, name) is not None
 
     def read(self, name: str, given: Any) -> list[Any]:
         """Dates and durations may be given as text."""
         encoding, values = self._record.encoding, _listed(given, f"The values of {name!r}")
-        kind = encoding._learned.kinds[name]
+        kind = kind_of(encoding, name)
         try:
             if kind == "duration":
                 values = [pd.Timedelta(value) for value in values]
@@ -92,12 +104,14 @@ class Question:
         settings, scaled = [], []
         for setting in self.settings:
             if compared is None:
-                for own in [setting] if self.own_values is None else [{self.variable: v} | setting for v in self.own_values]:
+                for own in (
+                    [setting] if self.own_values is None else [{self.variable: v} | setting for v in self.own_values]
+                ):
                     settings.append(own)
                     scaled.append(self._slope(scale, own))
             else:
                 first, *rest = (self._mean_on(scale, {self.variable: value} | setting) for value in compared)
-                settings += [{self.variable: value, _REFERENCE: compared[0]} | setting for value in compared[1:]]
+                settings += [{self.variable: value, REFERENCE: compared[0]} | setting for value in compared[1:]]
                 scaled += [mean - first for mean in rest]
         return settings, self._answers(np.array(scaled), Identity() if scale == Identity() else Log(), covariance)
 
@@ -155,9 +169,9 @@ def _on_scale(link: Link, mean: Floats) -> Floats:
 def answer_table(settings: list[Setting], answers: Answers, level: float, tested: bool) -> pd.DataFrame:
     """A variable that has the name of a result's column is shown with a trailing underscore."""
     results = pd.DataFrame(answers.columns(level))[_INTERVAL + ["p_value"] * tested]
-    taken = {*results, *(["reference"] * (_REFERENCE in settings[0]))}
+    taken = {*results, *(["reference"] * (REFERENCE in settings[0]))}
     labels = {
-        "reference" if name == _REFERENCE else name + "_" * (name in taken): [setting[name] for setting in settings]
+        "reference" if name == REFERENCE else name + "_" * (name in taken): [setting[name] for setting in settings]
         for name in settings[0]
     }
     return pd.concat([pd.DataFrame(labels, index=results.index), results], axis=1)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from matplotlib.figure import Figure
 
 from steadyfit.errors import InputError, choose, suggest
-from steadyfit.results.plots import coefficients, rows, selection
+from steadyfit.results.plots import answers, coefficients, rows, selection
 from steadyfit.results.plots.canvas import Canvas
 from steadyfit.support.plotting import finish
 
@@ -23,6 +23,8 @@ class Kind(NamedTuple):
 KINDS = {
     "curves": Kind(coefficients.draw_curves, coefficients.lacks_index),
     "estimates": Kind(coefficients.draw_estimates, lambda fit: None),
+    "means": Kind(answers.draw_means, lambda fit: None),
+    "effect": Kind(answers.draw_effect, lambda fit: None),
     "path": Kind(selection.draw_path, selection.lacks_path),
     "tuning": Kind(selection.draw_tuning, selection.lacks_path),
     "weights": Kind(rows.draw_weights, rows.lacks_rows),

@@ -4,14 +4,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from matplotlib import dates
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from steadyfit.errors import InputError
+from steadyfit.inference.uncertainty import critical_value, simultaneous_value
+from steadyfit.results.answers.questions import Question
+from steadyfit.results.answers.wording import mean_name, sentence_case
 from steadyfit.results.effects import Effect, curve_of, effects_of, shown_label
+from steadyfit.results.plots.axis import add_rug, level_axis, value_axis
 from steadyfit.results.plots.canvas import Canvas, add_legend
 from steadyfit.support.display import number
 from steadyfit.support.plotting import BLUE, GREY, PALETTE, VERMILION, line_style, literal
@@ -21,7 +24,7 @@ if TYPE_CHECKING:
 
 _MOST_CURVES = 12
 _MOST_ESTIMATES = 40
-_MOST_LEVEL_LABELS = 20
+_MOST_BASELINE_ROWS = 10_000
 _BAND_ALPHA, _INTERVAL_ALPHA = 0.12, 0.22
 
 
@@ -57,7 +60,9 @@ def _omission(shown: int, total: int) -> str:
 
 
 def draw_curves(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.95) -> None:
-    kept = [effect for effect in effects_of(fit._record) if effect.label != "zero"]
+    intercept, *others = effects_of(fit._record)
+    kept = [effect for effect in others if effect.label == "varying"]
+    kept = [intercept] * (intercept.label == "varying" or not kept) + kept
     effects = _strongest(fit, kept, _MOST_CURVES) if terms is None else _asked_for(fit, terms)
     table = fit.curves(level=level)
     curves = [curve_of(table, fit._record, effect) for effect in effects]
@@ -65,19 +70,49 @@ def draw_curves(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.
         axes = canvas.panel()
         lines = [_draw_curve(fit, axes, curve, place, alone=False) for place, curve in enumerate(curves)]
         add_legend(axes, lines, [effect.name for effect in effects], beside=True)
+        _add_index_rug(fit, axes, intercept)
         return
     size = (5.0, 3.6) if len(effects) == 1 else (3.4, 3.0)
     for axes, effect, curve in zip(canvas.panels(len(effects), *size), effects, curves, strict=True):
-        _draw_curve(fit, axes, curve, 0, alone=True)
-        axes.set_title(f"{literal(effect.name, 24)} ({shown_label(fit._record, effect.label)})", fontsize="medium")
+        if effect == intercept and terms is None and fit.has_rows:
+            _draw_curve(fit, axes, _baseline(fit, curve, level), 0, alone=True)
+            axes.set_title("Baseline, at typical covariates", fontsize="medium")
+            axes.set_ylabel(literal(sentence_case(mean_name(fit._record)), 28))
+        else:
+            _draw_curve(fit, axes, curve, 0, alone=True)
+            axes.set_title(f"{literal(effect.name, 24)} ({shown_label(fit._record, effect.label)})", fontsize="medium")
+        _add_index_rug(fit, axes, effect)
     if canvas.ax is None:
         omission = _omission(len(effects), len(kept)) if terms is None else ""
         _explain_bands(fit, canvas.axes[0], level, omission)
 
 
+def _baseline(fit: "Fit", curve: pd.DataFrame, level: float) -> pd.DataFrame:
+    """The mean response along the index. The intercept is the one at covariates of zero, often far from any row."""
+    index = str(fit.encoding.roles.index)
+    question = Question(fit, index, None, {index: curve["index"].tolist()}, None, most_rows=_MOST_BASELINE_ROWS)
+    _, answers = question.means("corrected")
+    columns, known = answers.columns(level), ~np.isnan(answers.root).any(axis=1)
+    multiple = simultaneous_value(answers.root[known], np.median(answers.df[known]), level) if known.any() else np.nan
+    margin = np.maximum(multiple, critical_value(answers.df, level)) * np.linalg.norm(answers.root, axis=1)
+    low, high = (answers.link.inverse(answers.values + side * margin) for side in (-1, 1))
+    return curve.assign(**columns, band_low=low, band_high=high)
+
+
+def _add_index_rug(fit: "Fit", axes: Axes, effect: Effect) -> None:
+    """A dummy's curve rests on the rows that have its level, so only those are marked."""
+    if fit._prepared is None or (index := fit._prepared.sample.index) is None or fit.encoding.index_kind == "level":
+        return
+    if effect.covariate and np.isin(column := fit._prepared.sample.x[:, effect.covariate - 1], (0, 1)).all():
+        index = index[column == 1] if column.any() else index
+    add_rug(axes, pd.Series(fit.encoding.index_from_numbers(index)))
+
+
 def _draw_curve(fit: "Fit", axes: Axes, curve: pd.DataFrame, place: int, alone: bool) -> Artist:
     colour, estimate = PALETTE[place % len(PALETTE)], curve["estimate"]
-    x = _index_axis(fit, axes, curve["index"])
+    x = (level_axis if fit.encoding.index_kind == "level" else value_axis)(
+        axes, fit.encoding.roles.index, curve["index"]
+    )
     if fit.encoding.index_kind == "level":
         if alone:
             axes.vlines(x, curve["band_low"], curve["band_high"], color=colour, linewidth=0.8)
@@ -94,29 +129,6 @@ def _draw_curve(fit: "Fit", axes: Axes, curve: pd.DataFrame, place: int, alone: 
         axes.axhline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
     axes.set_ylabel("Coefficient")
     return line
-
-
-def _index_axis(fit: "Fit", axes: Axes, index: pd.Series) -> Any:
-    """Label the horizontal axis, and return the index as positions on it."""
-    axes.set_xlabel(literal(fit.encoding.roles.index, 36))
-    if fit.encoding.index_kind == "level":
-        x, step = np.arange(len(index)), -(-len(index) // _MOST_LEVEL_LABELS)
-        labels = [literal(value, 16) for value in index.iloc[::step]]
-        slant: dict[str, Any] = {"rotation": 45, "ha": "right"} if len("  ".join(labels)) > 28 else {}
-        axes.set_xticks(x[::step], labels, **slant)
-        axes.set_xlim(-0.5, len(index) - 0.5)
-        return x
-    if isinstance(index.iloc[0], pd.Timedelta):
-        axes.set_xlabel(f"{axes.get_xlabel()} (days)")
-        return (index / pd.Timedelta(days=1)).to_numpy()
-    if isinstance(index.iloc[0], pd.Timestamp):
-        locator = dates.AutoDateLocator(minticks=3, maxticks=7)
-        axes.xaxis.set_major_locator(locator)
-        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
-        # Clock times in the index's own zone.
-        return pd.DatetimeIndex(index).tz_localize(None).to_numpy()
-    axes.locator_params(axis="x", nbins=6)
-    return index.to_numpy()
 
 
 def _explain_bands(fit: "Fit", axes: Axes, level: float, omission: str) -> None:
@@ -139,7 +151,9 @@ def draw_estimates(fit: "Fit", canvas: Canvas, terms: Any = None, level: float =
     effects = _strongest(fit, kept, _MOST_ESTIMATES) if terms is None else _asked_for(fit, terms)
     table = fit.table(level=level)
     curves = fit.curves() if any(effect.label == "varying" for effect in effects) else None
-    axes = canvas.panel(6.5, 1.3 + 0.3 * max(len(effects), 2))
+    labels = [literal(effect.name, 36) for effect in effects]
+    pitch = 0.13 + 0.17 * max(label.count("\n") + 1 for label in labels)
+    axes = canvas.panel(6.5, 1.3 + pitch * max(len(effects), 2))
     legend: dict[str, Artist] = {}
     values = []
     for place, effect in enumerate(effects):
@@ -158,7 +172,7 @@ def draw_estimates(fit: "Fit", canvas: Canvas, terms: Any = None, level: float =
             values.append(number(row["estimate"], 3))
     axes.axvline(0, color=GREY, linewidth=0.8, linestyle=":", zorder=1)
     axes.locator_params(axis="x", nbins=6)
-    axes.set_yticks(range(len(effects)), [literal(effect.name, 30) for effect in effects])
+    axes.set_yticks(range(len(effects)), labels)
     axes.set_ylim(len(effects) - 0.5, -0.5)
     # Terms differ in units, so a small coefficient can be read only from its printed value.
     for place, value in enumerate(values):

@@ -11,6 +11,7 @@ from jinja2 import Environment, StrictUndefined
 from steadyfit import __version__
 from steadyfit.results.plots import KINDS, draw
 from steadyfit.results.plots.canvas import Canvas
+from steadyfit.results.report.findings import findings
 from steadyfit.results.report.sections import CAPTIONS, finding, row_tables, tests_table
 from steadyfit.results.summary.blocks import Block
 from steadyfit.results.summary.estimates import estimate_blocks
@@ -30,10 +31,13 @@ def write_report(fit: "Fit", file: str | PathLike[str]) -> None:
     def html(*blocks: Block) -> str:
         return as_html(blocks, heading="h2")
 
+    sentences, note = findings(fit)
     template = resources.files(__name__).joinpath("page.html").read_text(encoding="utf-8")
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     page = environment.from_string(template).render(
         response=printable(fit.encoding.response_name),
+        findings=[printable(sentence) for sentence in sentences],
+        findings_note=note,
         finding=printable(finding(fit)),
         warnings=html(*warning_blocks(fit)) if fit.warnings else "",
         model=html(model_facts(fit, title="What was fitted"), *estimate_blocks(fit)),

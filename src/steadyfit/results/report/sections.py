@@ -18,7 +18,8 @@ _MOST_ROWS = 50
 _MOST_SUBJECTS = 10
 
 CAPTIONS = {
-    "curves": "Each coefficient along the index. Inner limits hold at one point, outer ones at all points.",
+    "curves": "The baseline and the coefficients that vary. Inner limits hold at one point, outer ones at all points. "
+    "Ticks along the axis mark the rows.",
     "estimates": "Each term's effect, in the units of its own column.",
     "path": "Terms enter the model as the penalty weakens, from left to right.",
     "tuning": "The criterion at each penalty strength.",

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.errors import FitWarning, listing
+from steadyfit.results.answers.wording import level_text, ratio_name, sentence_case
 from steadyfit.results.comparison import sensitivity_table
 from steadyfit.results.effects import Effect, curve_of, effects_of, shown_label
 from steadyfit.results.summary.blocks import Table
@@ -39,10 +40,59 @@ def estimate_blocks(fit: "Fit") -> list[Table]:
     # The notes under the table say what these warnings would.
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         curves = fit.curves() if varying else None
-        blocks = [_terms_table(fit, effects, curves)]
+        blocks = [*_ratio_table(fit, effects), _terms_table(fit, effects, curves)]
         if curves is not None:
             blocks.append((_level_table if fit.encoding.index_kind == "level" else _curve_table)(fit, varying, curves))
     return blocks + _both_answers(fit)
+
+
+def _ratio_table(fit: "Fit", effects: list[Effect]) -> list[Table]:
+    """Where coefficients are logarithms of ratios, the ratios lead."""
+    if (name := ratio_name(fit._record)) is None:
+        return []
+    table = fit.table(exponentiate=True)
+    ratios, hidden = list(table.itertuples()), set(_unlisted(fit, effects, table))
+    rows = []
+    for effect in (effect for effect in effects[1:] if effect not in hidden):
+        row = ratios[effect.covariate]
+        if effect.label == "varying":
+            rows.append([effect.name, f"varies with {fit.encoding.roles.index}"])
+        elif not math.isnan(row.ci_low):
+            estimate, low, high = ratio_texts(row.estimate, row.ci_low, row.ci_high)
+            rows.append([effect.name, estimate, f"{low} to {high}", p_value(row.p_value)])
+    notes = ["A number's ratio is for one unit more, and a level's is against the reference."]
+    if any(term.lower for term in fit.encoding.terms):
+        notes = ["Terms that share a variable cannot be read one by one. effect() combines them."]
+    title = sentence_case(name.replace("ratio", "ratios"))
+    return [Table(title, ("Term", sentence_case(name), "95% interval", "p"), rows, 1, notes)] if rows else []
+
+
+def ratio_texts(estimate: float, low: float, high: float) -> list[str]:
+    """A ratio near one needs more digits, or it and its limits would all look like one."""
+    width = math.log(high / low) if 0 < low < high < math.inf else 1.0
+    digits = 3 + min(max(-math.floor(math.log10(width) + 0.7), 0), 8)
+    return [number(value, digits) for value in (estimate, low, high)]
+
+
+def answer_block(title: str, table: pd.DataFrame, level: float) -> Table:
+    """The result of `Fit.means` or `Fit.effect`."""
+    count, tested = list(table).index("estimate"), "p_value" in table
+    rows = [
+        [*(level_text(value) for value in row[:count]), *_estimate_cells(row), *([p_value(row[-1])] if tested else [])]
+        for row in table.itertuples(index=False)
+    ]
+    header = [*table.columns[:count], *_ESTIMATE_HEADER[:2], f"{100 * level:g}% interval", *["p"] * tested]
+    return Table(title, header, rows, count)
+
+
+def _unlisted(fit: "Fit", effects: list[Effect], table: pd.DataFrame) -> list[Effect]:
+    """The columns that were left out, if they are too many to list, except those that stand out."""
+    zeros = [effect for effect in effects if effect.label == "zero"]
+    if len(zeros) <= _MOST_ZERO_ROWS and fit._only is None:
+        return []
+    with_q = "q_value" in table and fit._only is None
+    notable = (table["q_value"] < _NOTABLE_Q).to_numpy() if with_q else np.zeros(len(table), dtype=bool)
+    return [effect for effect in zeros if not notable[effect.covariate]]
 
 
 def _both_answers(fit: "Fit") -> list[Table]:
@@ -71,9 +121,7 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None)
     source = fit._inference.source if penalized else "fit"
     with_q = "q_value" in table and fit._only is None
     coefficients, zeros = list(table.itertuples()), [effect for effect in effects if effect.label == "zero"]
-    unlisted = []
-    if len(zeros) > _MOST_ZERO_ROWS or fit._only is not None:
-        unlisted = [e for e in zeros if not (with_q and coefficients[e.covariate].q_value < _NOTABLE_Q)]
+    unlisted = _unlisted(fit, effects, table)
     hidden = set(unlisted)
     listed = [e for e in effects if e.label != "zero"] + [e for e in zeros if e not in hidden]
     rows = [row for effect in listed for row in _effect_rows(fit, effect, coefficients, curves, with_q)]
