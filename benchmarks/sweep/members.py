@@ -56,6 +56,25 @@ def _vcov(f: Fitted) -> bool:
     return np.allclose(np.diag(f.fit.vcov()) ** 0.5, f.fit.table()["std_error"], rtol=1e-5, equal_nan=True)
 
 
+def _contrast(f: Fitted) -> bool:
+    table = f.fit.table().iloc[[1]]
+    found = f.fit.contrast({table.index[0]: 1})
+    return np.allclose(found[["estimate", "std_error"]], table[["estimate", "std_error"]], rtol=1e-4, equal_nan=True)
+
+
+def _effect(f: Fitted) -> bool:
+    """The difference of two means."""
+    name = f.fit.encoding.input_columns[0]
+    ends = [f.data[name].min(), f.data[name].max()]
+    effect, means = f.fit.effect(name, levels=ends), f.fit.means(name, at={name: ends})["estimate"]
+    return _ordered(f.fit.effect(name)) and np.allclose(effect["estimate"], means[1] - means[0], equal_nan=True)
+
+
+def _statistics(f: Fitted) -> bool:
+    found = f.fit.statistics()
+    return found["r_squared"] <= 1 and 0 < found["effective_df"] <= len(f.fit.coef)
+
+
 def _sensitivity(f: Fitted) -> bool:
     return not f.fit.description.models_centre or f.fit.sensitivity()["p_value"].dropna().between(0, 1).all()
 
@@ -89,11 +108,13 @@ def _summary(f: Fitted) -> bool:
 USES: dict[str, Callable[[Fitted], Any]] = {
     "bootstrap": _bootstrap,
     "coef": lambda f: np.isfinite(f.fit.coef).all(),
+    "contrast": _contrast,
     "converged": lambda f: f.fit.converged or f.fit.warnings,
     "curves": lambda f: "index" not in f.options or _ordered(f.fit.curves()),
     "description": lambda f: f.fit.description.n_obs == len(f.data),
     "diagnostics": _diagnostics,
     "dispersion": lambda f: np.isclose(f.fit.dispersion, f.fit.scale**2),
+    "effect": _effect,
     "encoding": lambda f: f.fit.encoding.formula.startswith("y ~"),
     "evaluate": lambda f: np.isclose(f.fit.evaluate(f.data)["mae"], (f.data["y"] - f.fit.predict(f.data)).abs().mean()),
     "has_rows": lambda f: f.fit.has_rows,
@@ -102,6 +123,7 @@ USES: dict[str, Callable[[Fitted], Any]] = {
     ),
     "kkt": lambda f: f.fit.kkt <= 1e-6 or not f.fit.converged,
     "lam": lambda f: f.fit.lam >= 0,
+    "means": lambda f: _ordered(f.fit.means(f.fit.encoding.input_columns[0])),
     "n_obs": lambda f: f.fit.n_obs == len(f.data),
     "path": lambda f: f.fit.path.lambdas[f.fit.path.chosen] == f.fit.lam,
     "plot": _plot,
@@ -112,6 +134,7 @@ USES: dict[str, Callable[[Fitted], Any]] = {
     "scale": lambda f: 0 < f.fit.scale < np.inf,
     "selected": lambda f: all(f.fit.structure[term] != "zero" for term in f.fit.selected),
     "sensitivity": _sensitivity,
+    "statistics": _statistics,
     "structure": lambda f: set(f.fit.structure.values()) <= {"zero", "constant", "varying"},
     "summary": _summary,
     "table": lambda f: _ordered(f.fit.table()) and _ordered(f.fit.table(covariance="sandwich")),

@@ -30,7 +30,8 @@ def titles(figure):
 def test_each_kind_draws_on_given_axes_and_changes_no_settings(fitted, kind):
     settings, figure = dict(matplotlib.rcParams), Figure()
     axes = figure.add_subplot()
-    assert fitted("awkward").plot(kind, ax=axes) is figure
+    options = {"variable": "年龄", "by": "site"} if kind in ("means", "effect") else {}
+    assert fitted("awkward").plot(kind, ax=axes, **options) is figure
     assert figure.axes == [axes]
     assert axes.has_data() and axes.get_xlabel()
     assert dict(matplotlib.rcParams) == settings
@@ -46,10 +47,45 @@ def test_the_line_is_the_curve(fitted, name):
     assert axes.get_xlabel().startswith(fit.encoding.roles.index)
 
 
-def test_zero_terms_appear_only_on_request(fitted):
+def test_terms_that_do_not_vary_appear_only_on_request(fitted):
     fit = fitted("spline")
-    assert titles(fit.plot()) == ["Intercept", "x", "z"]
+    assert titles(fit.plot()) == ["Baseline,", "x"]
     assert titles(fit.plot(terms=["noise", "Intercept"])) == ["noise", "Intercept"]
+
+
+def test_the_baseline_is_at_typical_covariates_and_has_a_rug(table):
+    rows = table.assign(x=table["x"] + 100)
+    fit = sf.fit("y ~ x + z", rows, index="u", loss="squared", penalty=None)
+    axes = fit.plot().axes[0]
+    u, drawn = axes.lines[0].get_data()
+    np.testing.assert_allclose(drawn, fit.predict(pd.DataFrame({"u": u, **rows[["x", "z"]].mean()})), rtol=1e-8)
+    (rug,) = [lines for lines in axes.collections if lines.get_gid() == "rug"]
+    ticks = np.array([segment[0, 0] for segment in rug.get_segments()])
+    assert np.abs(rows["u"].to_numpy()[:, None] - ticks).min(axis=1).max() < 0.003
+
+
+@pytest.mark.parametrize("member", ["means", "effect"])
+def test_means_and_effects_are_drawn_with_their_limits(fitted, member):
+    fit = fitted("classical")
+    (axes,), expected = fit.plot(member, variable="group").axes, getattr(fit, member)("group")
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), expected["estimate"])
+    drawn = [segment[:, 1] for segment in axes.collections[0].get_segments()]
+    np.testing.assert_allclose(drawn, expected[["ci_low", "ci_high"]])
+
+
+@pytest.mark.parametrize("name", ["spline", "dates", "zoned", "elapsed"])
+def test_an_effect_is_drawn_along_the_index(fitted, name):
+    fit = fitted(name)
+    figure = fit.plot("effect", variable="x", by=fit.encoding.roles.index)
+    figure.draw_without_rendering()
+    ends = fit.curves().query("term == 'x'")["estimate"].iloc[[0, -1]]
+    np.testing.assert_allclose(figure.axes[0].lines[0].get_ydata()[[0, -1]], ends, rtol=1e-5)
+
+
+def test_a_long_label_is_wrapped_and_stays_whole():
+    name = "systolic_pressure_at_entry[T.above the threshold]:treatment[T.active]"
+    lines = plotting.literal(name, 30).splitlines()
+    assert "".join(lines) == name and max(map(len, lines)) <= 31
 
 
 def test_estimates_show_the_intervals_of_a_factor(fitted):

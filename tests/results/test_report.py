@@ -9,6 +9,7 @@ import pytest
 import steadyfit as sf
 from steadyfit.results.plots import KINDS
 
+REPORTED = set(KINDS) - {"means", "effect"}
 BROWSER_FLAGS = [
     "--headless",
     "--disable-gpu",
@@ -38,7 +39,7 @@ def plots_in(page):
 
 
 def test_the_report_is_complete_and_self_contained(page, fitted):
-    assert plots_in(page) == set(KINDS)
+    assert plots_in(page) == REPORTED
     assert not re.search(r'<script|<link|href=|url\(|src="(?!data:)', page)
     flagged = fitted("awkward").diagnostics().query("outlier").index
     for text in ("What was fitted", "Tests", "Dropped 1 of 240 rows", *(f">{label}<" for label in flagged)):
@@ -60,8 +61,17 @@ def test_a_browser_shows_the_pictures_and_the_names_as_text(page, awkward_name, 
     ]
     dom = subprocess.run(command, capture_output=True, check=True, encoding="utf-8", timeout=120).stdout
     shown = html.unescape(dom.partition("<body>")[2])
-    assert shown.startswith(f"pictures={len(KINDS)} markup=0 overflow=false")
+    assert shown.startswith(f"pictures={len(REPORTED)} markup=0 overflow=false")
     assert all(text in shown for text in ("Model of 体重", "年龄", "北京", awkward_name))
+
+
+def test_the_report_opens_with_each_effect_and_its_interval(fitted, tmp_path):
+    fit = fitted("binomial")
+    fit.report(tmp_path / "report.html")
+    opening = html.unescape((tmp_path / "report.html").read_text("utf-8").partition("What was fitted")[0])
+    ratio, change = fit.table(exponentiate=True).loc["z"], 100 * fit.effect("z").iloc[0]
+    assert f"z, per unit: odds ratio {ratio.estimate:#.3g} ({ratio.ci_low:#.3g} to {ratio.ci_high:#.3g}; p <" in opening
+    assert f"sick is yes changes by +{change.estimate:.1f} percentage points ({change.ci_low:.1f} to" in opening
 
 
 def test_a_loaded_model_has_a_report_without_rows(fitted, tmp_path):

@@ -118,3 +118,10 @@ def test_a_narrow_interval_has_distinct_limits(table):
     fit = sf.fit("y ~ z", table.assign(y=table["y"] + 5000), penalty=None)
     _, _, estimate, _, low, _, high, _ = line_of(fit, "Intercept").split()
     assert float(low) < float(estimate) < float(high)
+
+
+@pytest.mark.parametrize(("name", "title"), [("binomial", "Odds ratios"), ("poisson", "Rate ratios")])
+def test_ratios_lead(fitted, name, title):
+    text, ratio = str(fitted(name).summary()), fitted(name).table(exponentiate=True).loc["z", "estimate"]
+    assert text.index(title) < text.index("Estimates")
+    assert float(line_of(fitted(name), "z").split()[2]) == pytest.approx(ratio, rel=5e-3)

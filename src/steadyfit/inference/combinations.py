@@ -9,9 +9,13 @@ from steadyfit.inference.controls import Controls, is_separated, response_model
 from steadyfit.inference.submodel import Submodel
 from steadyfit.inference.uncertainty import Uncertainty
 from steadyfit.inference.unselected import _EVENTS_EACH, _allows_all, _full_model, _room, _whole
-from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.tune.estimate import Estimate
 from steadyfit.tune.separation import separated_slots
+
+_NO_INFORMATION = 1e-4
+# Separated rows are predicted so surely that they hold less than this of the gradient of an answer about other things.
+NEGLIGIBLE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,20 +34,34 @@ class JointFit:
         return self.fitted.pilot.to_coef(self.fitted.whole_theta)
 
     @cached_property
-    def infinite(self) -> Ints:
-        """The slots whose coefficients run to infinity."""
-        if is_separated(self.fitted):
-            return self.slots
-        own = replace(self.estimate, pilot=self.fitted.pilot, theta=self.fitted.whole_theta, flat_baseline=False)
-        return separated_slots(own)
+    def _escapes(self) -> Floats:
+        """Columns x directions in which the coefficients run to infinity: those that move only separated rows."""
+        fitted, pilot = self.fitted, self.fitted.pilot
+        own = replace(self.estimate, pilot=pilot, theta=fitted.whole_theta, flat_baseline=False)
+        if is_separated(fitted):
+            return np.eye(fitted.width)
+        if fitted.state.gain is None or not len(separated_slots(own)):
+            return np.zeros((fitted.width, 0))
+        informative = pilot.equation.precision.independent_weights * fitted.state.gain**2 > _NO_INFORMATION
+        columns = pilot.model.design.matrix[np.ix_(informative, fitted.columns)]
+        sizes, axes = np.linalg.eigh(columns.T @ columns)
+        return axes[:, sizes < 1e-10 * sizes[-1]]
+
+    def unbounded(self, gradients: Floats) -> Flags:
+        """The combinations that rest on an infinite coefficient."""
+        own = self._own(gradients)
+        return np.linalg.norm(own @ self._escapes, axis=1) > NEGLIGIBLE * np.linalg.norm(own, axis=1)
+
+    def _own(self, gradients: Floats) -> Floats:
+        return gradients[:, self.slots] @ self.fitted.to_coef[1]
 
     def uncertainty(self, gradients: Floats) -> Uncertainty:
         """Of each row's combination, with degrees of freedom of its own."""
-        return self.fitted.uncertainty(np.arange(len(gradients)), gradients[:, self.slots] @ self.fitted.to_coef[1])
+        return self.fitted.uncertainty(np.arange(len(gradients)), self._own(gradients))
 
     def test(self, gradients: Floats) -> Floats:
         """F, the number of combinations, and the p-value of "all are zero". The rows must be independent."""
-        return self.fitted.tests([gradients[:, self.slots] @ self.fitted.to_coef[1]])[0]
+        return self.fitted.tests([self._own(gradients)])[0]
 
 
 class JointFits:

@@ -33,7 +33,7 @@ def contrast_table(fit: "Fit", asked: Any, covariance: str, level: float, expone
     unknown = np.union1d(source.redundant, np.flatnonzero(np.isnan(inference.coef)))
     undetermined = np.abs(weights[:, unknown]).sum(axis=1) > 0
     link = Log() if exponentiate else Identity()
-    answers = Answers.of(source, gradients @ source.coef, gradients, link, covariance, undetermined)
+    answers = Answers.of(source, gradients @ np.nan_to_num(source.coef), gradients, link, covariance, undetermined)
     table = pd.DataFrame(answers.columns(level), index=[_label(dict(contrast)) for contrast in contrasts])
     if not several:
         return table

@@ -12,9 +12,6 @@ from steadyfit.parts.links import Link
 from steadyfit.results.answers.sources import Source
 from steadyfit.support.arrays import Flags, Floats
 
-# A separated level's rows are predicted so surely that answers about other things have a smaller gradient than this.
-_NEGLIGIBLE = 1e-4
-
 
 @dataclass(frozen=True, eq=False)
 class Answers:
@@ -30,7 +27,7 @@ class Answers:
         cls, source: Source, values: Floats, gradients: Floats, link: Link, covariance: str, undetermined: Flags
     ) -> "Answers":
         root, df = source.errors(np.nan_to_num(gradients), covariance)
-        runaway = (np.abs(gradients[:, source.infinite]) > _NEGLIGIBLE).any(axis=1)
+        runaway = source.unbounded(gradients)
         values = np.where(undetermined, np.nan, values)
         root = np.where((runaway | np.isnan(values))[:, None], np.nan, root)
         problems = {

@@ -57,6 +57,8 @@ class Question:
             self._source: Source = Refitted(fit._joint_fits.holding(terms))
         else:
             self._source = Stored(fit._record, fit._under("any"))
+            if np.isnan(self._source.coef).any():
+                raise InputError("This model was saved with a coefficient that has no estimate. Fit it again.")
         training = None if fit._prepared is None else fit._prepared.sample
         self._averages = Averages(fit._record, self._source, self.population, training)
 

@@ -10,20 +10,23 @@ import numpy as np
 from scipy import special
 
 from steadyfit.errors import InputError
-from steadyfit.inference.combinations import JointFit
+from steadyfit.inference.combinations import NEGLIGIBLE, JointFit
 from steadyfit.inference.unselected import Inference
 from steadyfit.results import tables
 from steadyfit.results.effects import averaged_covariates
 from steadyfit.results.record import Record
-from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.arrays import Flags, Floats, Ints
 
 
 class Source:
     slots: Ints  # The coefficients that were estimated.
     redundant: Ints  # Those that other columns made needless, which are zero.
-    infinite: Ints
-    coef: Floats
+    coef: Floats  # NaN where one has no value.
     converged: bool
+
+    def unbounded(self, gradients: Floats) -> Flags:
+        """The combinations that rest on an infinite coefficient."""
+        raise NotImplementedError
 
     def errors(self, gradients: Floats, covariance: str) -> tuple[Floats, Floats]:
         """A root of the combinations' covariance, and each one's degrees of freedom."""
@@ -35,7 +38,7 @@ class Source:
         lengths = np.linalg.norm(root, axis=1)
         if not (lengths > 0).all() or np.linalg.matrix_rank(root / lengths[:, None]) < count:
             return np.nan, np.nan
-        whitened = np.linalg.lstsq(root / lengths[:, None], gradients @ self.coef / lengths)[0]
+        whitened = np.linalg.lstsq(root / lengths[:, None], gradients @ np.nan_to_num(self.coef) / lengths)[0]
         statistic, below = float(whitened @ whitened) / count, float(df.min())
         if np.isinf(below):
             return statistic, float(special.chdtrc(count, count * statistic))
@@ -46,9 +49,12 @@ class Source:
 
 class Refitted(Source):
     def __init__(self, joint: JointFit) -> None:
-        self._joint, self.coef, self.infinite = joint, joint.coef, joint.infinite
+        self._joint, self.coef = joint, joint.coef
         self.redundant, self.converged = np.asarray(joint.estimate.model.design.redundant), joint.fitted.converged
         self.slots = np.setdiff1d(joint.slots, self.redundant)
+
+    def unbounded(self, gradients: Floats) -> Flags:
+        return self._joint.unbounded(gradients)
 
     def errors(self, gradients: Floats, covariance: str) -> tuple[Floats, Floats]:
         root, df = tables.root_and_df(self._joint.uncertainty(gradients), covariance)
@@ -91,10 +97,14 @@ class Stored(Source):
         self.slots, self.converged = inference.uncertainty.slots, inference.converged
         unknown = np.isnan(inference.coef)
         unknown[self.slots] |= np.isnan(inference.uncertainty.root).any(axis=1)
-        self.coef, self.infinite = self._averaging.coef(np.nan_to_num(inference.coef)), np.flatnonzero(unknown)
+        self.coef, self._unknown = self._averaging.coef(inference.coef), np.flatnonzero(unknown)
         left_out = np.setdiff1d(np.flatnonzero(~unknown), self.slots)
         self.redundant = left_out[:0] if inference.source == "given" else left_out
-        self._lost = np.isnan(inference.coef)
+
+    def unbounded(self, gradients: Floats) -> Flags:
+        return np.abs(gradients[:, self._unknown]).sum(axis=1) > NEGLIGIBLE * np.abs(gradients).max(axis=1).clip(
+            max=0.1
+        )
 
     def errors(self, gradients: Floats, covariance: str) -> tuple[Floats, Floats]:
         weights = self._averaging.gradients(gradients, -1.0)[:, self.slots]
@@ -108,7 +118,6 @@ class Stored(Source):
             root = own
         root = np.nan_to_num(root)
         combined = weights @ root
-        combined[(gradients[:, self._lost] != 0).any(axis=1)] = np.nan
         shares = np.abs(weights * (combined @ root.T))
         with np.errstate(divide="ignore", invalid="ignore"):
             return combined, shares.sum(axis=1) / (shares @ np.nan_to_num(1 / np.broadcast_to(df, len(root))))

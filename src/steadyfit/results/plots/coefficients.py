@@ -62,7 +62,7 @@ def _omission(shown: int, total: int) -> str:
 def draw_curves(fit: "Fit", canvas: Canvas, terms: Any = None, level: float = 0.95) -> None:
     intercept, *others = effects_of(fit._record)
     kept = [effect for effect in others if effect.label == "varying"]
-    kept = [intercept] * (intercept.label == "varying" or not kept) + kept
+    kept = [intercept] * (fit.has_rows or intercept.label == "varying" or not kept) + kept
     effects = _strongest(fit, kept, _MOST_CURVES) if terms is None else _asked_for(fit, terms)
     table = fit.curves(level=level)
     curves = [curve_of(table, fit._record, effect) for effect in effects]

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import warnings
 from importlib import resources
 from os import PathLike
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 from jinja2 import Environment, StrictUndefined
 
 from steadyfit import __version__
+from steadyfit.errors import FitWarning
 from steadyfit.results.plots import KINDS, draw
 from steadyfit.results.plots.canvas import Canvas
 from steadyfit.results.report.findings import findings
@@ -55,7 +57,9 @@ def _pictures(fit: "Fit", *kinds: str) -> list[dict[str, object]]:
     pictures: list[dict[str, object]] = []
     for kind in kinds:
         if KINDS[kind].obstacle(fit) is None:
-            figure, image = draw(fit, kind, Canvas(standalone=True)), io.BytesIO()
+            # The page's notes say what these warnings would.
+            with warnings.catch_warnings(action="ignore", category=FitWarning):
+                figure, image = draw(fit, kind, Canvas(standalone=True)), io.BytesIO()
             figure.savefig(image, format="png", dpi=_DOTS_PER_INCH, metadata={"Software": None})
             png, width = base64.b64encode(image.getvalue()).decode(), figure.get_figwidth() * _SHOWN_PER_INCH
             pictures.append({"kind": kind, "png": png, "width": round(width), "caption": CAPTIONS[kind]})

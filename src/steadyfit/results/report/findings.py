@@ -31,6 +31,8 @@ def findings(fit: "Fit") -> tuple[list[str], str]:
         names, table = _leading_variables(fit), fit.table()
         sentences = [text for name in names[:_MOST_VARIABLES] for text in _about(fit, name, table)]
     note = "In brackets: the 95% interval and the p-value. The model's other variables are held fixed."
+    if "q_value" in table:
+        note += " q is the false discovery rate, which allows for the number of terms."
     if fit.has_rows and ratio_name(fit._record):
         note += " Differences are averaged over the rows."
     if len(names) > _MOST_VARIABLES:
@@ -48,8 +50,7 @@ def _leading_variables(fit: "Fit") -> list[str]:
     for term, factors, chance in zip(encoding.terms, encoding._model.products, chances, strict=True):
         for name in (name for factor in factors for name in factor.columns):
             ranks[name] = min(ranks.get(name, 1.0), -1.0 if term.name in fit.description.kept else chance)
-    leading = set(sorted(names, key=ranks.__getitem__)[:_MOST_VARIABLES])
-    return sorted(names, key=lambda name: name not in leading)
+    return sorted(names, key=ranks.__getitem__)
 
 
 def _about(fit: "Fit", name: str, table: pd.DataFrame) -> Iterator[str]:
@@ -98,10 +99,12 @@ def _averaged(fit: "Fit", name: str, coefficients: pd.DataFrame | None) -> Itera
         change = f"{_signed(row, 100.0)} percentage points" if is_chance(record) else _signed(row)
         average = ", on average" * (coefficients is None)
         limits = _limits(row, 100.0 if is_chance(record) else 1.0)
-        if ratio is None or coefficients is None or np.isnan(coefficients["ci_low"].iloc[place]):
-            yield f"{cause}: the {mean_name(record)} changes by {change}{average} ({limits}; {_p(row)})."
+        tested = None if coefficients is None else next(coefficients.iloc[[place]].itertuples())
+        test = _p(tested if tested is not None and record.family.link == Identity() else row)
+        if ratio is None or tested is None or np.isnan(tested.ci_low):
+            yield f"{cause}: the {mean_name(record)} changes by {change}{average} ({limits}; {test})."
         else:
-            leading = _coefficient(fit, next(coefficients.iloc[[place]].itertuples()))
+            leading = _coefficient(fit, tested)
             yield f"{cause}: {leading}. The {mean_name(record)} changes by {change} ({limits})."
 
 
@@ -133,5 +136,5 @@ def _with_limits(row: Any) -> str:
 
 
 def _p(row: Any) -> str:
-    text = p_value(row.p_value) or "unknown"
-    return f"p {text.replace('<', '< ')}" if text.startswith("<") else f"p = {text}"
+    texts = {name: p_value(getattr(row, f"{name}_value", np.nan)) for name in "pq"}
+    return ", ".join(f"{name} = {text}".replace("= <", "< ") for name, text in texts.items() if text) or "no test"

@@ -56,15 +56,23 @@ def _ratio_table(fit: "Fit", effects: list[Effect]) -> list[Table]:
     for effect in (effect for effect in effects[1:] if effect not in hidden):
         row = ratios[effect.covariate]
         if effect.label == "varying":
-            rows.append([effect.name, f"varies with {fit.encoding.roles.index}"])
+            rows.append([effect.name, effect.label, f"changes with {fit.encoding.roles.index}"])
         elif not math.isnan(row.ci_low):
             estimate, low, high = ratio_texts(row.estimate, row.ci_low, row.ci_high)
-            rows.append([effect.name, estimate, f"{low} to {high}", p_value(row.p_value)])
+            rows.append(
+                [
+                    effect.name,
+                    shown_label(fit._record, effect.label),
+                    estimate,
+                    f"{low} to {high}",
+                    p_value(row.p_value),
+                ]
+            )
     notes = ["A number's ratio is for one unit more, and a level's is against the reference."]
     if any(term.lower for term in fit.encoding.terms):
         notes = ["Terms that share a variable cannot be read one by one. effect() combines them."]
     title = sentence_case(name.replace("ratio", "ratios"))
-    return [Table(title, ("Term", sentence_case(name), "95% interval", "p"), rows, 1, notes)] if rows else []
+    return [Table(title, ("Term", "Effect", sentence_case(name), "95% interval", "p"), rows, 2, notes)] if rows else []
 
 
 def ratio_texts(estimate: float, low: float, high: float) -> list[str]:
