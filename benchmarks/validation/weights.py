@@ -1,4 +1,4 @@
-"""The coverage of intervals under sampling weights, dropout and a covariance estimated from few subjects."""
+"""The coverage of intervals under sampling weights, dropout, clusters, serial correlation and few subjects."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
+from scipy.signal import lfilter
 from scipy.special import expit
 
 import steadyfit as sf
@@ -58,6 +60,42 @@ def known_chances(family: str, rng: np.random.Generator) -> Study:
     return Study("y ~ t", data, {"family": family, "weights": "w"}, {"t": 0.0})
 
 
+def estimated_chances(family: str, rng: np.random.Generator) -> Study:
+    responses, _ = _responses(rng, family, (500, 4))
+    last = (responses[:, :-1] - responses.mean()) / responses.std()
+    data = _those_who_stay(rng, responses, expit(1.8 - 0.6 * last))
+    return Study("y ~ t", data, {"family": family, "time": "t", "dropout": "ipw"}, {"t": 0.0})
+
+
+def _from_normal(family: str, values: np.ndarray) -> tuple[np.ndarray, float]:
+    """Responses that depend on one another as these standard normal values do, and the intercept of their mean."""
+    if family == "binomial":
+        return 1.0 * (values > stats.norm.isf(0.4)), np.log(2 / 3)
+    if family == "poisson":
+        return stats.poisson.ppf(stats.norm.cdf(values), 3), np.log(3)
+    return values, 0.0
+
+
+def centres(family: str, rng: np.random.Generator) -> Study:
+    """Whole centres are treated, and each numbers its own patients from zero."""
+    centre, patient, _ = np.indices((30, 8, 3)).reshape(3, -1)
+    normal = 0.4 * rng.normal(size=30)[centre] + 0.6 * rng.normal(size=(30, 8))[centre, patient]
+    y, _ = _from_normal(family, normal + np.sqrt(0.48) * rng.normal(size=len(centre)))
+    data = pd.DataFrame({"centre": centre, "id": patient, "arm": centre % 2, "y": y})
+    return Study("y ~ arm", data, {"family": family, "cluster": "centre"}, {"arm": 0.0})
+
+
+def _ar1(rng: np.random.Generator, alpha: float, count: int) -> np.ndarray:
+    return lfilter([np.sqrt(1 - alpha**2)], [1, -alpha], rng.normal(size=count + 100))[100:]
+
+
+def series(family: str, alpha: float, share: float, rng: np.random.Generator) -> Study:
+    """`share` of the errors' variance is AR(1), and the rest is independent."""
+    y, intercept = _from_normal(family, np.sqrt(share) * _ar1(rng, alpha, 400) + np.sqrt(1 - share) * rng.normal(size=400))
+    data = pd.DataFrame({"t": np.arange(400), "x": _ar1(rng, 0.8, 400), "y": y})
+    return Study("y ~ x", data, {"family": family, "subject": None, "time": "t"}, {"Intercept": intercept, "x": 0.0})
+
+
 def leaving(jitter: float, rng: np.random.Generator) -> Study:
     time = np.arange(5) + rng.uniform(0, jitter, (250, 5))
     responses = rng.normal(0, 3, (250, 1)) + rng.normal(0, 1.5, (250, 1)) * time + rng.normal(0, 2, time.shape)
@@ -77,6 +115,10 @@ FAMILIES = ("gaussian", "binomial", "poisson")
 DESIGNS: dict[str, Design] = {
     **{f"Oversampled cases, {family}": partial(survey, family) for family in FAMILIES},
     **{f"Inverse chances of staying, {family}": partial(known_chances, family) for family in FAMILIES},
+    **{f"Estimated chances of staying, {family}": partial(estimated_chances, family) for family in FAMILIES},
+    **{f"Patients within 30 centres, {family}": partial(centres, family) for family in FAMILIES},
+    **{f"One series, {family}": partial(series, family, 0.7, 1.0) for family in FAMILIES},
+    "One series with a long memory behind noise": partial(series, "gaussian", 0.9, 0.4),
     "Those who do badly leave, scheduled visits": partial(leaving, 0.0),
     "Those who do badly leave, irregular visits": partial(leaving, 0.9),
     "Unstructured, 30 subjects x 12 visits": few_subjects,
@@ -87,7 +129,7 @@ def coverage_trial(design: Design, loss: str, spoiled: float, seed: int, number:
     rng = generator(seed, number)
     formula, data, options, truth = design(rng)
     data = data.assign(y=data["y"] + (rng.random(len(data)) < spoiled) * np.round(15 * data["y"].std()))
-    fit = sf.fit(formula, data, subject="id", loss=loss, penalty=None, **options)
+    fit = sf.fit(formula, data, loss=loss, penalty=None, **{"subject": "id"} | options)
     return {"covered": share_covered(fit, pd.Series(truth))}
 
 

@@ -13,13 +13,16 @@ from steadyfit.data import Prepared, Roles, prepare
 from steadyfit.design.design import Design
 from steadyfit.errors import FitWarning, InputError, choose, listing, require_count, suggest
 from steadyfit.methods.choice import choose_method
+from steadyfit.methods.dropout import with_dropout_weights
+from steadyfit.methods.series import as_series, is_ordered_by_index, is_serially_correlated
+from steadyfit.methods.study import study_notes
+from steadyfit.methods.study_checks import check_study
 from steadyfit.model.model import build_model
 from steadyfit.model.options import Options
 from steadyfit.papers.anneal import Anneal
 from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.parts.bases import Basis, Levels, Spline, as_basis
-from steadyfit.parts.correlations.clusters import Clusters
-from steadyfit.parts.correlations.structures import STRUCTURES, repeated_visit
+from steadyfit.parts.correlations.structures import SERIES_STRUCTURES, STRUCTURES
 from steadyfit.parts.criteria import EBIC, Auto, Criterion
 from steadyfit.parts.families import as_family
 from steadyfit.parts.losses import Loss
@@ -42,6 +45,8 @@ def fit(
     subject: str | Sequence[str] | None = None,
     time: str | None = None,
     correlation: str | None = None,
+    cluster: str | None = None,
+    dropout: str | None = None,
     family: str = "gaussian",
     link: str | None = None,
     trials: str | None = None,
@@ -70,10 +75,15 @@ def fit(
         index: The column that coefficients may vary with: numbers, dates or categories.
         varying: The terms that may vary, or a `CorrelationScreen`. By default all; the intercept always may.
         basis: "spline", "taylor", `Spline(df=6)` or `Taylor(degree=2, center=True)`.
-        subject: The column, or columns, that identify a cluster of correlated rows.
-        time: The visit time, which "ar1", "random_slope", "toeplitz" and "unstructured" need.
+        subject: The column, or columns, that identify a subject, whose rows are correlated.
+        time: The visit time, which "ar1", "random_slope", "toeplitz" and "unstructured" need. Without `subject`,
+            the rows are one series. An index of dates, or of numbers that count off the rows, is taken as such a
+            time if the residuals are correlated along it, unless `correlation` is "independence".
         correlation: "auto" (the default with `time`), "exchangeable" (with `subject` alone), "independence", "ar1",
-            "random_slope", "toeplitz" or "unstructured".
+            "ar1_noise", "random_slope", "toeplitz" or "unstructured".
+        cluster: The column of a unit that holds whole subjects, such as a school. Errors, criteria, folds and the
+            bootstrap go by it.
+        dropout: "ipw" weights each row by its inverse chance of still being observed, estimated from the history.
         family: "gaussian", "binomial", "poisson", "negative_binomial", "gamma", "quasibinomial" or "quasipoisson".
         link: "identity", "log", "logit", "probit" or "cloglog". By default the family's usual one; "log" for gamma.
         trials: The column of trials, when a binomial response counts events. Or write `cbind(events, failures)`.
@@ -121,13 +131,10 @@ def fit(
     if getattr(subject, "shape", None) == getattr(data, "shape", ())[:1]:
         raise InputError("subject must be the name of a column in the data, not its values.")
     subjects, keep = _names(subject), _names(keep)
-    structure = correlation or ("auto" if time is not None else "exchangeable" if subjects else "independence")
-    choose("correlation", structure, STRUCTURES | {"auto": None})
+    structure = _structure(correlation, bool(subjects), time is not None, cluster is not None, dropout)
 
     if index is None:
         _refuse("without index=", varying=varying is not None, basis=the_basis != Spline())
-    if not subjects:
-        _refuse("without subject=", time=time is not None, correlation=structure != "independence")
     tunes = the_criterion not in (Auto(), EBIC())
     if the_penalty is None:
         given = {"lam": lam is not None, "keep": bool(keep), "grouped": not grouped, "refit": bool(refit)}
@@ -137,13 +144,13 @@ def fit(
     if weights is None:
         _refuse("without weights=", weight_type=weight_type is not None)
 
-    roles = Roles(index=index, subject=subjects, time=time, weights=weights, offset=offset, trials=trials)
+    roles = Roles(index, subjects, time, weights, offset, trials, cluster)
     prepared = prepare(formula, data, roles, family=the_family, weight_type=weight_type, missing=missing)
     sample, encoding = prepared.sample, prepared.encoding
     if sample.index_levels is not None:
         _refuse(f"with the categorical index {index!r}", basis=the_basis != Spline())
         the_basis = Levels(len(sample.index_levels))
-    _check_visits(prepared, structure)
+    check_study(prepared, structure, dropout)
     if varying is not None and not isinstance(varying, CorrelationScreen):
         varying = encoding.term_names([name for name in _names(varying) if name != "Intercept"], "varying")
     refits = method.refits and the_penalty is not None and the_penalty.concave
@@ -160,6 +167,7 @@ def fit(
         basis=None if index is None else the_basis,
         varying=varying,
         correlation=structure,
+        dropout=dropout,
         criterion=the_criterion,
         lambdas=lambdas,
         solver=the_solver,
@@ -169,8 +177,12 @@ def fit(
     )
     model = build_model(sample, options)
     _check_estimable(prepared, model.design, options)
-    found = estimate(model)
-    result = assemble(replace(prepared, notes=(*prepared.notes, *_edge_notes(found))), found, data)
+    found = estimate(with_dropout_weights(model))
+    may_be_series = correlation is None and is_ordered_by_index(sample, encoding.index_kind == "date")
+    if may_be_series and is_serially_correlated(found.pilot):
+        found = estimate(build_model(as_series(sample), replace(options, correlation="auto")))
+    notes = (*prepared.notes, *_edge_notes(found), *study_notes(found.model))
+    result = assemble(replace(prepared, sample=found.model.sample, notes=notes), found, data)
     for message in result.warnings:
         warnings.warn(message, FitWarning, stacklevel=2)
     return result
@@ -192,6 +204,23 @@ def _refuse(situation: str, **given: bool) -> None:
             raise InputError(f"The option {option} does not apply {situation}.")
 
 
+def _structure(correlation: str | None, subjects: bool, timed: bool, clustered: bool, dropout: str | None) -> str:
+    name = correlation or ("auto" if timed else "exchangeable" if subjects else "independence")
+    kind = choose("correlation", name, STRUCTURES | {"auto": None})
+    if dropout is not None:
+        choose("dropout", dropout, {"ipw": None})
+        _refuse("without subject= and time=", dropout=not (subjects and timed))
+        situation = 'with dropout="ipw", whose weights bias any working correlation but independence'
+        _refuse(situation, correlation=name not in ("auto", "independence"))
+        return "independence"
+    if not subjects:
+        _refuse("with cluster= and without subject=", time=timed and clustered)
+        _refuse("without subject= or time=", correlation=not timed and name != "independence")
+        if kind is not None and kind not in SERIES_STRUCTURES:
+            raise InputError(f'correlation="{name}" needs subject=. One series takes "ar1", "ar1_noise" or "auto".')
+    return name
+
+
 def _edge_notes(found: Estimate) -> Iterator[str]:
     model, family = found.model, found.model.options.family
     if np.isinf(family.edges).all():
@@ -203,21 +232,6 @@ def _edge_notes(found: Estimate) -> Iterator[str]:
             f'tests are unreliable there, and predictions can cross the bound. link="{family.usual_link.name}" '
             "has no edge."
         )
-
-
-def _check_visits(prepared: Prepared, name: str) -> None:
-    sample, structure = prepared.sample, STRUCTURES.get(name)
-    if structure is None or not structure.needs_time:
-        return
-    if sample.time is None:
-        raise InputError(f'correlation="{name}" needs time=, the column that orders each subject\'s visits.')
-    clusters = Clusters.of(len(sample.y), sample.subject, sample.time)
-    if not structure.allows_repeats and (row := repeated_visit(clusters)) is not None:
-        raise InputError(
-            f"Duplicate visit: {prepared.describe_visit(row)} has more than one row, which the {name} "
-            'correlation cannot describe. Average those rows, or use correlation="exchangeable".'
-        )
-    structure.check(clusters)
 
 
 def _check_estimable(prepared: Prepared, design: Design, options: Options) -> None:

@@ -36,6 +36,8 @@ class _SteadyEstimator(BaseEstimator):
     basis: Any = "spline"
     time: str | int | None = None
     correlation: str | None = None
+    cluster: str | int | None = None
+    dropout: str | None = None
     link: str | None = None
     weight_type: str | None = None
     offset: str | int | None = None
@@ -64,17 +66,20 @@ class _SteadyEstimator(BaseEstimator):
     def _fit(self, data: pd.DataFrame, y: pd.Series, groups: Any, sample_weight: Any, family: str) -> Self:
         names = list(data.columns)
         options = self.get_params(deep=False) | {"family": family}
-        for option in ("index", "time", "offset"):
+        for option in ("index", "time", "offset", "cluster"):
             if options[option] is not None:
                 options[option] = _column_name(option, options[option], names)
         for option in ("keep", "varying"):
             if not isinstance(given := options[option], CorrelationScreen | None):
                 listed = [given] if isinstance(given, str | Integral) else given
                 options[option] = [_column_name(option, column, names, "Intercept") for column in listed]
-        if groups is None and (self.time is not None or self.correlation not in (None, "independence")):
+        # Times that repeat are far more likely to be subjects that a search did not pass on than one series.
+        repeated = self.time is not None and data[options["time"]].dropna().duplicated().any()
+        correlated = self.time is None and self.correlation not in (None, "independence")
+        if groups is None and (repeated or correlated or self.dropout is not None):
             raise InputError(
-                "time and correlation need the subjects: call fit(X, y, groups=...). In a search or a "
-                "pipeline, enable metadata routing and call set_fit_request(groups=True)."
+                "Repeated times, correlation and dropout need the subjects: call fit(X, y, groups=...). In a "
+                "search or a pipeline, enable metadata routing and call set_fit_request(groups=True)."
             )
 
         response = _add_column(data, y.name, y, "y")
@@ -121,7 +126,7 @@ class _SteadyEstimator(BaseEstimator):
 class SteadyRegressor(RegressorMixin, _SteadyEstimator):
     """Robust, sparse regression of a number; with `family`, of a count, an amount or a proportion.
 
-    The options are those of `steadyfit.fit`. `index`, `time`, `offset`, `keep` and `varying` give columns
+    The options are those of `steadyfit.fit`. `index`, `time`, `cluster`, `offset`, `keep` and `varying` give columns
     of X by name or position. Missing values are an error unless `missing="drop"`. Unless `weight_type`
     says otherwise, whole-number `sample_weight` repeats rows, and of other weights only the ratios matter.
 
@@ -241,7 +246,7 @@ def _coef_by_column(result: Fit, names: list[str]) -> Floats:
     def largest(values: Floats) -> float:
         return float(values[np.abs(values).argmax()]) if len(values) else 0.0
 
-    entries = {encoding.roles.index: largest(varying), encoding.roles.offset: 1.0}
+    entries = {encoding.roles.cluster: 0.0, encoding.roles.index: largest(varying), encoding.roles.offset: 1.0}
     for term in encoding.terms:
         own = np.add(term.columns, 1)
         # A curve may average to zero, and its column is selected all the same.

@@ -68,15 +68,17 @@ def run(
     ] = None,
     basis: Annotated[str, _curves("NAME", "`spline`, `spline:6`, `taylor:2` or `raw_taylor:2`.")] = "spline",
     subject: Annotated[list[str] | None, _subjects("COLUMNS", "What identifies a subject.")] = None,
-    time: Annotated[str | None, _subjects("COLUMN", "The time of each visit.")] = None,
+    time: Annotated[str | None, _subjects("COLUMN", "The time of each visit. Without subjects, of one series.")] = None,
     correlation: Annotated[
         str | None,
         _subjects(
             "NAME",
-            "`auto` (the default with a time), `exchangeable` (without), `independence`, `ar1`, `random_slope`, "
-            "`toeplitz` or `unstructured`.",
+            "`auto` (the default with a time), `exchangeable` (without), `independence`, `ar1`, `ar1_noise`, "
+            "`random_slope`, `toeplitz` or `unstructured`.",
         ),
     ] = None,
+    cluster: Annotated[str | None, _subjects("COLUMN", "A unit that holds whole subjects, such as a school.")] = None,
+    dropout: Annotated[str | None, _subjects("NAME", "`ipw` weights rows by their inverse chance of staying.")] = None,
     penalty: Annotated[
         str,
         _selection("NAME", "`scad`, `lasso`, `elastic_net:0.5`, `adaptive_lasso`, `mcp`, `hard` or `none`."),
@@ -121,7 +123,7 @@ def run(
     from steadyfit.papers.screen import CorrelationScreen
 
     reader = reading.Reader(separator, decimal, encoding, date_order, sheet, na_values, text)
-    roles = fitting.Roles(index, tuple(split_names(subject)), time, weights, offset, trials)
+    roles = fitting.Roles(index, tuple(split_names(subject)), time, weights, offset, trials, cluster)
     data = fitting.read_training_rows(reader, file, formula, roles)
     result = fitting.fit_rows(
         formula,
@@ -130,6 +132,7 @@ def run(
         varying=(split_terms(varying) or None) if screen is None else CorrelationScreen(screen),
         basis=basis,
         correlation=correlation,
+        dropout=dropout,
         family=family,
         link=link,
         weight_type=weight_type,

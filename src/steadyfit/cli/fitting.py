@@ -22,7 +22,7 @@ def read_training_rows(reader: Reader, file: Path, formula: str, roles: Roles) -
     parsed = parse(formula)
     # As numbers, the ids 1.1 and 1.10 would be one subject. An id with a second role is read as usual.
     as_values = {*parsed.columns, roles.index, roles.time, roles.weights, roles.offset}
-    ids = [name for name in roles.subject if name not in as_values]
+    ids = [name for name in (*roles.subject, roles.cluster) if name is not None and name not in as_values]
     return reader.read(file, [*parsed.columns, *roles.columns], only=not parsed.has_dot, labels=ids)
 
 
@@ -48,7 +48,7 @@ def write_files(
         result.save(save)
     if diagnostics is not None:
         roles = result.encoding.roles
-        identifying = [name for name in dict.fromkeys([*roles.subject, roles.time]) if name is not None]
+        identifying = [name for name in dict.fromkeys([roles.cluster, *roles.subject, roles.time]) if name is not None]
         verdicts = result.diagnostics()
         rows = data.index.to_frame(name="row").join(data[identifying], rsuffix="_input")
         write_csv(rows.join(verdicts, lsuffix="_input"), diagnostics)

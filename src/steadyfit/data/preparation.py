@@ -22,7 +22,7 @@ from steadyfit.data.tables.visits import Visits, order_visits
 from steadyfit.data.weights import are_trials, frequencies, refuse_table_of_cells
 from steadyfit.errors import InputError, choose
 from steadyfit.parts.families import GAUSSIAN, Family, as_family
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +38,11 @@ class Prepared:
     n_zero_weight: int  # Among the complete rows.
     notes: tuple[str, ...]  # For the caller to warn with.
     _visits: Visits = field(repr=False)
+
+    def unit_labels(self, firsts: Ints) -> pd.Index:
+        """Of the independent units that begin at these rows of the sample. A row names itself, or its block of time."""
+        labels = self.subject_labels if self.sample.cluster is None else self._visits.cluster_labels
+        return self.row_labels[self.sample.rows[firsts]] if labels is None else labels
 
     def describe_visit(self, position_in_sample: int) -> str:
         """For example 'subject 4601 at time 3', in the user's own values."""
@@ -88,7 +93,7 @@ def prepare(
     if weights is not None and weight_type in (None, "precision"):
         if family.takes_trials and labels is None and not grouped and are_trials(y, weights):
             trials, weights = weights, None
-        elif weight_type is None and not roles.subject:
+        elif weight_type is None and not roles.subject and roles.cluster is None:
             variables = [name for name in dict.fromkeys(used) if name != roles.weights]
             refuse_table_of_cells(table, str(roles.weights), variables, np.flatnonzero(complete))
     family = family.for_response(y, trials)
@@ -112,6 +117,8 @@ def prepare(
         index_levels=None if axis is None or axis.levels is None else tuple(map(str, axis.levels)),
         subject=visits.subject,
         time=None if visits.time is None else visits.time.values,
+        cluster=visits.cluster,
+        cluster_name=roles.cluster,
         counts=counts,
         precisions=_product(weights if weight_type == "precision" else None, trials),
     )
@@ -139,7 +146,10 @@ def _model_for(text: str, table: Table, roles: Roles) -> ExpandedFormula:
     table.require([*formula.columns, *roles.columns])
     if formula.response.columns in [(name,) for name in (roles.index, roles.offset, roles.trials, *roles.subject)]:
         raise InputError(f"The response {formula.response.name!r} cannot also be the index, subject, offset or trials.")
+    if formula.response.columns == (roles.cluster,):
+        raise InputError(f"The response {formula.response.name!r} cannot also be the cluster.")
     if not formula.has_dot:
         return expand(text, ())
     taken = {*formula.response.columns, roles.index, *roles.subject, roles.weights, roles.offset, roles.trials}
+    taken.add(roles.cluster)
     return expand(text, tuple(name for name in table.names if name not in taken))

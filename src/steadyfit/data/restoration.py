@@ -1,6 +1,7 @@
 """Read a saved encoding, trusting none of it."""
 
 import math
+from dataclasses import fields
 from typing import Any
 
 from steadyfit.data.formulas.formula import ExpandedFormula, expand
@@ -39,7 +40,7 @@ def upgrade_format_1(saved: dict[str, Any]) -> dict[str, Any]:
     upgraded = {**saved, "flags": [], "codes": {}, "stored_precision": False}
     upgraded["family"] = _FORMAT_1_FAMILIES.get(str(upgraded.pop("response", None)))
     if isinstance(roles := saved.get("roles"), dict):
-        upgraded["roles"] = {**roles, "trials": None}
+        upgraded["roles"] = {**roles, "trials": None, "cluster": None}
     return upgraded
 
 
@@ -48,7 +49,7 @@ def _restore(saved: Any) -> Fields:
     if saved.keys().isdisjoint(upgrade_format_1({})):
         saved = upgrade_format_1(saved)
     model = expand(saved["formula"], _items(saved["dot_columns"], (str,), "columns"))
-    roles = Roles(*(saved["roles"][role] for role in ("index", "subject", "time", "weights", "offset", "trials")))
+    roles = Roles(*(saved["roles"][role.name] for role in fields(Roles)))
     _check(saved["family"] in FAMILIES, "response")
     family, labels = as_family(saved["family"]), None
     _check(family.labelled == (saved["labels"] is not None), "response")

@@ -16,9 +16,10 @@ class Roles:
     weights: str | None = None
     offset: str | None = None
     trials: str | None = None
+    cluster: str | None = None
 
     def __post_init__(self) -> None:
-        for role in ("index", "time", "weights", "offset", "trials"):
+        for role in ("index", "time", "weights", "offset", "trials", "cluster"):
             if (name := getattr(self, role)) is not None:
                 object.__setattr__(self, role, _column_name(role, name))
         given: object = () if self.subject is None else self.subject
@@ -28,7 +29,7 @@ class Roles:
     @property
     def columns(self) -> tuple[str, ...]:
         """Every column that has a role."""
-        names = (self.index, *self.subject, self.time, self.weights, self.offset, self.trials)
+        names = (self.index, *self.subject, self.time, self.weights, self.offset, self.trials, self.cluster)
         return tuple(name for name in names if name is not None)
 
 

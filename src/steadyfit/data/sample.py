@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from steadyfit.parts.correlations.staying import Staying
 from steadyfit.support.arrays import Flags, Floats, Ints
 
 
@@ -18,7 +19,7 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Complete, finite rows with positive weights, sorted by subject and then by time."""
+    """Complete, finite rows with positive weights, sorted by cluster, subject and time."""
 
     y: Floats
     x: Floats  # Column-major float64, without the intercept.
@@ -35,12 +36,30 @@ class Sample:
     time: Floats | None = None  # Numbers, or days for dates.
     counts: Floats | None = None  # How many equal rows each stands for. A factor of `weights`.
     precisions: Floats | None = None  # Divide each row's variance, as trials do. A factor of `weights`.
+    cluster: Ints | None = None  # Non-decreasing codes of units that hold whole subjects.
+    cluster_name: str | None = None
+    staying: Staying | None = None  # The model of dropout. Its weights are a factor of `weights`.
 
     def take(self, positions: Ints) -> "Sample":
-        """These rows alone. The positions must keep each subject's rows together and in order."""
-        per_row = ("y", "rows", "weights", "offset", "index", "subject", "time", "counts", "precisions")
+        """These rows alone. The positions must keep each subject's rows together and in order.
+
+        The weights for dropout were learned from all rows, so they are left behind.
+        """
+        per_row = ("y", "rows", "weights", "offset", "index", "subject", "time", "counts", "precisions", "cluster")
         taken = {name: values[positions] for name in per_row if (values := getattr(self, name)) is not None}
-        return replace(self, x=np.take(self.x.T, positions, axis=1).T, **taken)
+        if self.staying is not None:
+            given = taken["weights"] / self.staying.weights[positions]
+            taken["weights"] = None if (given == 1).all() and self.counts is None else given
+        return replace(self, x=np.take(self.x.T, positions, axis=1).T, staying=None, **taken)
+
+    @property
+    def is_series(self) -> bool:
+        return self.subject is None and self.time is not None
+
+    @property
+    def independent(self) -> bool:
+        """Whether nothing ties rows together: no subject, cluster or series."""
+        return self.subject is None and self.time is None and self.cluster is None
 
     @property
     def n_rows(self) -> int:

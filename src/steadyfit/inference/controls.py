@@ -9,6 +9,7 @@ from scipy import special
 from steadyfit.inference.submodel import Submodel
 from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
+from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.select.search import selected
 from steadyfit.support.arrays import Flags, Floats, Ints
 
@@ -73,9 +74,9 @@ def is_separated(fitted: Submodel) -> bool:
     return bool(at_bounds and np.abs(fitted.state.residual[counted]).max() < 0.1)
 
 
-def between_subjects(model: Model) -> Flags:
-    """The columns that never change within a subject. For them the subjects are the rows."""
-    matrix, clusters = model.design.matrix, model.clusters
+def between_subjects(model: Model, clusters: Clusters) -> Flags:
+    """The columns that never change within one of these subjects or clusters. For them those are the rows."""
+    matrix = model.design.matrix
     if clusters.all_single:
         return np.zeros(matrix.shape[1], dtype=bool)
     later = np.flatnonzero(clusters.follows)
@@ -91,7 +92,8 @@ class Controls:
         owners = design.layout.term[design.slots]
         self._order = np.argsort(owners, kind="stable")
         self._starts = np.searchsorted(owners[self._order], np.arange(len(base.pilot.model.sample.terms) + 1))
-        self._between = between_subjects(base.pilot.model)
+        model = base.pilot.model
+        self._levels = [(level.count, between_subjects(model, level)) for level in model.levels]
         self._in_base = set(owners[base.columns].tolist())
 
     @cached_property
@@ -124,9 +126,9 @@ class Controls:
     def _limits(self, own: Ints, columns: Ints) -> tuple[float, float]:
         """The rows that a term has to spare beside `columns`, and how many more columns it can take."""
         n_rows, n_used, room = self._base.n_rows, len(columns), self._room
-        if self._between[own].all():
-            n_rows, n_used = self._base.pilot.model.clusters.count, int(self._between[columns].sum())
-            room = min(room, n_rows / 2)
+        for count, between in self._levels:
+            if between[own].all():
+                n_rows, n_used, room = count, int(between[columns].sum()), min(room, count / 2)
         return n_rows - n_used + len(own), min(max(room - n_used, 3), n_rows - n_used - 3)
 
     def _explaining(self, target: Floats, basis: Floats, merit: Floats, spare: float, most: float) -> Ints:

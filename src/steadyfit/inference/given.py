@@ -10,7 +10,7 @@ from steadyfit.tune.estimate import Estimate
 
 
 def assess(estimate: Estimate) -> tuple[Uncertainty, Floats]:
-    """The coefficients' uncertainty, and each subject's Cook's distance."""
+    """The coefficients' uncertainty, and each unit's Cook's distance."""
     pilot, model, theta = estimate.pilot, estimate.model, estimate.theta
     design = model.design
     support = design.groups.support(theta)
@@ -26,5 +26,5 @@ def assess(estimate: Estimate) -> tuple[Uncertainty, Floats]:
     free = to_coef.any(axis=1) & ~(estimate.flat_baseline & (slots >= baseline.start) & (slots < baseline.stop))
     uncertainty = fitted.uncertainty(slots[free], to_coef[free])
     if not fitted.has_errors:
-        return uncertainty, np.full(model.clusters.count, np.nan)
+        return uncertainty, np.full(model.units.count, np.nan)
     return uncertainty, fitted.sandwich.cooks_distances(fitted.dispersion)

@@ -1,4 +1,4 @@
-"""Refit on subjects drawn with replacement."""
+"""Refit on independent units drawn with replacement."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,7 +8,8 @@ import numpy as np
 
 from steadyfit.data.sample import Sample
 from steadyfit.errors import InputError
-from steadyfit.model.model import build_model
+from steadyfit.methods.dropout import with_dropout_weights
+from steadyfit.model.model import build_model, units_of
 from steadyfit.model.options import Options
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.support.arrays import Floats, Ints
@@ -38,16 +39,30 @@ def resample(
     return run_tasks(task, seeds, n_jobs=n_jobs, progress=progress, label="Bootstrap")
 
 
+def drawn_sample(sample: Sample, order: Ints, generator: np.random.Generator) -> Sample:
+    """A unit that is drawn twice counts as two, and so does each of its subjects."""
+    if sample.is_series:
+        # The rows themselves stay correlated for longer than the whitened scores that errors come from.
+        units = Clusters.blocks(np.asarray(sample.time), share=0.5)
+        order = np.arange(units.count)
+    else:
+        units = units_of(sample)
+    chosen = generator.choice(order, len(order))
+    drawn, copy = sample.take(units.rows_of(chosen)), np.repeat(np.arange(len(chosen)), units.sizes[chosen])
+    if drawn.subject is not None:
+        drawn = replace(drawn, subject=np.cumsum(np.r_[False, (np.diff(drawn.subject) != 0) | (np.diff(copy) != 0)]))
+    elif drawn.time is not None:
+        # The blocks follow one another, too far apart to be correlated.
+        drawn = replace(drawn, time=drawn.time + 2 * np.ptp(np.asarray(sample.time)) * copy)
+    return drawn if drawn.cluster is None else replace(drawn, cluster=copy)
+
+
 def _draw(
     sample: Sample, options: Options, units: Ints, grid: Floats | None, seed: np.random.SeedSequence
 ) -> Draw | None:
-    clusters = Clusters.of(len(sample.y), sample.subject)
-    chosen = np.random.default_rng(seed).choice(units, len(units))
-    drawn = sample.take(clusters.rows_of(chosen))
-    if sample.subject is not None:
-        drawn = replace(drawn, subject=np.repeat(np.arange(len(chosen)), clusters.sizes[chosen]))
+    drawn = drawn_sample(sample, units, np.random.default_rng(seed))
     try:
-        result = estimate(build_model(drawn, options)) if np.ptp(drawn.y) > 0 else None
+        result = estimate(with_dropout_weights(build_model(drawn, options))) if np.ptp(drawn.y) > 0 else None
     except (InputError, np.linalg.LinAlgError):
         return None
     if result is None or not np.isfinite(result.convergence.kkt):

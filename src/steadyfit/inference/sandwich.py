@@ -1,4 +1,4 @@
-"""The sandwich covariance by subject, with Bell and McCaffrey's small-sample correction."""
+"""The sandwich covariance by independent unit, with Bell and McCaffrey's small-sample correction."""
 
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -6,7 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from steadyfit.model.evidence import whitened_scores
 from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.parts.correlations.staying import Staying
 from steadyfit.solve.equation import Equation, State
 from steadyfit.support.arrays import Floats
 
@@ -22,22 +24,22 @@ _MOST_BIAS = 0.25
 
 
 class _Piece(NamedTuple):
-    """Some whole subjects. Their share of the bread is `left.T @ right`."""
+    """Some whole units. Their share of the bread is `left.T @ right`."""
 
     clusters: Clusters
     left: Floats
     right: Floats
-    scores: Floats  # Coefficients x subjects.
-    discount: Floats  # How much of the outer product of its score each subject's weight takes off the bread.
-    copies: Floats  # How many equal subjects each stands for.
+    scores: Floats  # Coefficients x units.
+    copies: Floats  # How many equal units each stands for.
+    rows: slice
 
 
 class Sandwich:
     """The bread leaves the penalty out: shrinkage must not narrow an interval.
 
     `columns` gives the model's columns for a run of rows, so that big data needs no copy of them.
-    `elasticity` is `Pilot.elasticity`. `copies` gives for each row how many equal subjects its own stands for, and
-    `n_rows` counts those too.
+    `elasticity` is `Pilot.elasticity`. `copies` gives for each row how many equal units its own stands for, and
+    `n_rows` counts those too. `units` hold whole subjects, or are the blocks of one series.
     """
 
     def __init__(
@@ -49,17 +51,36 @@ class Sandwich:
         elasticity: Floats,
         copies: Floats,
         n_rows: float,
+        units: Clusters,
+        staying: Staying | None = None,
     ) -> None:
         precision, width = equation.precision, columns(slice(0, 1)).shape[1]
 
+        series = units.count > precision.clusters.count
+        runs = list(precision.chunks(width, None if series else units))
+        # How the score answers to the parameters of the weights for dropout.
+        answer = staying and sum((columns(rows).T * state.score[rows]) @ staying.gradients[rows] for rows in runs)
+
         def pieces() -> Iterator[_Piece]:
-            for rows in precision.chunks(width):
-                clusters, matrix = precision.clusters.within(rows), columns(rows)
-                factors = equation.jacobian_factors(state, matrix, slopes, rows)
-                scores = clusters.weighted_totals(matrix, state.score[rows]).T
-                misfit = np.maximum(clusters.total(state.score[rows] * state.residual[rows]), 1e-300)
-                firsts = clusters.starts[:-1]
-                yield _Piece(clusters, *factors, scores, elasticity[rows][firsts] / misfit, copies[rows][firsts])
+            for rows in runs:
+                own, matrix = units.within(rows), columns(rows)
+                if series:
+                    matrix = matrix if state.gain is None else matrix * state.gain[:, None]
+                    left, right = precision.whiten(matrix), precision.whiten(matrix * slopes[:, None])
+                    scores = own.weighted_totals(left, whitened_scores(equation, state)).T
+                else:
+                    left, right = equation.jacobian_factors(state, matrix, slopes, rows)
+                    scores = own.weighted_totals(matrix, state.score[rows]).T
+                if staying is not None:
+                    scores = scores - answer @ own.total(staying.moves[rows]).T
+                yield _Piece(own, left, right, scores, copies[rows][own.starts[:-1]], rows)
+
+        def discount(rows: slice) -> Floats:
+            """What the subjects' weights take off the bread."""
+            subjects = precision.clusters.within(rows)
+            scores = subjects.weighted_totals(columns(rows), state.score[rows])
+            misfit = np.maximum(subjects.total(state.score[rows] * state.residual[rows]), 1e-300)
+            return (scores.T * (elasticity[rows][subjects.starts[:-1]] / misfit)) @ scores
 
         kept = list(pieces()) if len(copies) * width <= _MOST_KEPT_VALUES else None
         self._pieces = lambda: kept or pieces()
@@ -67,7 +88,7 @@ class Sandwich:
         self.bread, lost, self.plain, self.corrected = np.zeros((4, width, width))
         for piece in self._pieces():
             self.bread += piece.left.T @ piece.right
-            lost += (piece.scores * piece.discount) @ piece.scores.T if piece.discount.any() else 0.0
+            lost += discount(piece.rows) if elasticity[piece.rows].any() else 0.0
         self._inverse = np.linalg.inv(self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150))
         self._response = None
         if lost.any():

@@ -33,9 +33,12 @@ def compare(estimate: Estimate, rows: dict[str, Floats]) -> Sensitivity:
     design, support = model.design, _compared_groups(estimate, rows)
     robust = Submodel.solved(pilot, np.flatnonzero(design.groups.spread(support)), estimate.theta)
     method = choose_method("squared", model.options.family)
-    plain_model = replace(model, options=replace(model.options, method=method))
-    plain = method.iterate(plain_model, robust.whole_theta * pilot.scale, support, by_pair=True)
-    classical = Submodel(plain, robust.columns, plain.near[robust.columns], plain.state)
+    if method == model.options.method:
+        classical = robust
+    else:
+        plain_model = replace(model, options=replace(model.options, method=method))
+        plain = method.iterate(plain_model, robust.whole_theta * pilot.scale, support, by_pair=True)
+        classical = Submodel(plain, robust.columns, plain.near[robust.columns], plain.state)
     slots, fits = robust.to_coef[0], (robust, classical)
     one, other = (fit.to_coef[1] @ fit.theta + (slots == 0) * model.shift for fit in fits)
     if not (robust.has_errors and classical.has_errors):
@@ -44,7 +47,7 @@ def compare(estimate: Estimate, rows: dict[str, Floats]) -> Sensitivity:
     errors, gap = np.linalg.norm(moves, axis=1), np.abs(one - other)
     # Two fits that agree within the solver's tolerance have no difference to test.
     noise = np.maximum(np.linalg.norm(moves - plain_moves, axis=1), 1e-300)
-    units = model.counts.sum() if model.sample.subject is None else model.clusters.count
+    units = model.counts.sum() if model.sample.independent else model.units.count
     p_value = np.where(gap <= 1e-3 * errors, 1.0, 2 * special.stdtr(units - 1, -gap / noise))
     # Errors on one side always move the intercept. That is no finding, unless the intercept is the whole model.
     effects = (design.layout.term[slots] >= 0) | (len(model.sample.terms) == 0)

@@ -69,7 +69,7 @@ class Submodel:
     @property
     def has_errors(self) -> bool:
         enough = self.width < self.n_rows or self._is_small_table
-        return enough and self.pilot.model.clusters.count > 1
+        return enough and self.pilot.model.units.count > 1
 
     @cached_property
     def to_coef(self) -> tuple[Ints, Floats]:
@@ -94,10 +94,12 @@ class Submodel:
             part = matrix.T[chosen, rows]
             return (part if mixing is None else mixing.T @ part).T
 
-        # A repeated row stays with its subject, so it is a new unit only where there are no subjects.
-        copies = model.counts if model.sample.subject is None else np.ones(len(slopes))
+        # A repeated row stays with its subject, so it is a new unit only where rows are independent.
+        copies = model.counts if model.sample.independent else np.ones(len(slopes))
         elasticity = np.broadcast_to(self.pilot.elasticity, len(slopes))
-        sandwich = Sandwich(equation, self.state, columns, slopes, elasticity, copies, self.n_rows)
+        sandwich = Sandwich(
+            equation, self.state, columns, slopes, elasticity, copies, self.n_rows, model.units, model.sample.staying
+        )
         if self.pilot.correlation.widens:
             widening = error_widening(self.pilot, self.state, columns(slice(None)))
             if widening is not None:
@@ -130,7 +132,7 @@ class Submodel:
     @cached_property
     def _is_small_table(self) -> bool:
         model = self.pilot.model
-        if model.sample.subject is not None or self.n_rows - self.width >= _SMALL_TABLE or self._sampled:
+        if not model.sample.independent or self.n_rows - self.width >= _SMALL_TABLE or self._sampled:
             return False
         family, classical = model.options.family, self.pilot.equation.classical
         estimable = self._nominal is not None or self.n_rows > self.width
@@ -164,7 +166,7 @@ class Submodel:
         root, df = to_coef @ root_of(sandwich.corrected), sandwich.degrees_of_freedom(to_coef)
         unit = to_coef @ root_of(sandwich.model)
         residual_df = np.full(len(df), self.n_rows - self.width if self._nominal is None else np.inf)
-        model_df = residual_df if self.pilot.model.sample.subject is None else df
+        model_df = residual_df if self.pilot.model.sample.independent else df
         if self._is_small_table:
             (dispersion, table_df), share = self._moderated, taper(df, *_HANDOVER_DF)
             root = np.hstack((root * np.sqrt(1 - share[:, None]), unit * np.sqrt(dispersion * share[:, None])))

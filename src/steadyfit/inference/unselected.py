@@ -41,7 +41,7 @@ class Inference:
     # The mean of each function of the index. In `coef`, an averaged covariate multiplies the functions less these.
     centres: Floats
     converged: bool = True
-    influence: Floats | None = None  # Slots x subjects, which ties the fits of double selection together.
+    influence: Floats | None = None  # Slots x units, which ties the fits of double selection together.
 
 
 def infer(estimate: Estimate, averaged: Flags, given: Uncertainty, terms: Ints | None = None) -> Inference:
@@ -80,13 +80,14 @@ def _room(pilot: Pilot, events_each: float) -> float:
 
 
 def _allows_all(pilot: Pilot) -> bool:
-    matrix, clusters = pilot.model.design.matrix, pilot.model.clusters
-    width, room = matrix.shape[1], _room(pilot, _EVENTS_EACH_IN_FULL)
+    model = pilot.model
+    width, room = model.design.matrix.shape[1], _room(pilot, _EVENTS_EACH_IN_FULL)
     if width <= min(_SMALL_MODEL, counted_rows(pilot) - _SPARE_ROWS):
         return True
-    if width > room or clusters.all_single or width <= clusters.count / _ROWS_EACH:
-        return width <= room
-    return bool(between_subjects(pilot.model).sum() <= max(clusters.count / _ROWS_EACH, 1))
+    return width <= room and all(
+        width <= level.count / _ROWS_EACH or between_subjects(model, level).sum() <= max(level.count / _ROWS_EACH, 1)
+        for level in model.levels
+    )
 
 
 def _full_model(estimate: Estimate) -> Submodel:
@@ -123,7 +124,7 @@ def _by_double_selection(estimate: Estimate, reader: "_Reader", room: float, ter
             uncertainty = uncertainty.without(uncertainty.slots)
         else:
             tests[term + 1] = reader.tests(fitted, np.array([term]))[0]
-        moves = np.full((len(coef), model.clusters.count), np.nan, dtype=np.float32)
+        moves = np.full((len(coef), model.units.count), np.nan, dtype=np.float32)
         if fitted.has_errors:
             whole = fitted.sandwich.influence(contrasts)
             moves[:] = whole / np.linalg.norm(whole, axis=1, keepdims=True).clip(1e-300)

@@ -19,7 +19,7 @@ from steadyfit.support.arrays import Flags, Floats
 _ROWS_TO_CHOOSE, _SUBJECTS_TO_CHOOSE = 10_000, 500
 # Residuals smaller than this, over the error scale, are the rounding error of an exact fit.
 _LEAST_VARIANCE = 1e-6
-_WEIGHTS_NOTE = "because the sampling weights vary within subjects, which biases any other working correlation"
+_WEIGHTS_NOTE = "because the sampling weights vary {}, which biases any other working correlation"
 
 
 def learn_correlation(
@@ -43,7 +43,8 @@ def learn_correlation(
     """
     kind = STRUCTURES.get(structure or model.options.correlation)
     if _sampling_varies(model):
-        return Correlation(note=None if model.options.correlation == Correlation.name else _WEIGHTS_NOTE)
+        note = _WEIGHTS_NOTE.format("along the series" if model.sample.is_series else "within subjects")
+        return Correlation(note=None if model.options.correlation == Correlation.name else note)
     if kind is Correlation:
         return Correlation()
     if kind is not None and not kind.allows_repeats and (model.counts != 1).any():
@@ -53,15 +54,13 @@ def learn_correlation(
         )
     # Of the three kinds of weight, only a precision says anything about a row's variance.
     residuals = residuals if model.weights is None else residuals / np.sqrt(model.weights) * _precision_roots(model)
-    source, likelihood = _residuals(model, residuals, trust), False
-    if (
-        _gaussian(model)
-        and source.sizes.max() > 1
-        and (model.options.correlation == "auto" or not kind or kind.has_variances)
-    ):
+    source, likelihood = residuals_of(model, residuals, trust), False
+    wanted = _gaussian(model) and (model.options.correlation == "auto" or not kind or kind.has_variances)
+    # Curves in time absorb much of a series' correlation, and only a restricted likelihood allows for that.
+    if (wanted or model.sample.is_series) and source.sizes.max() > 1:
         columns = model.design.groups.spread(support)
         if columns.sum() < source.freedom - 2:
-            projected = _residuals(model, residuals, trust, model.part(slice(None), columns)).projected()
+            projected = residuals_of(model, residuals, trust, model.part(slice(None), columns)).projected()
             if projected.variance > _LEAST_VARIANCE:
                 source, likelihood = projected, True
     if kind is None:
@@ -92,7 +91,7 @@ def error_widening(pilot: Pilot, state: State, columns: Floats) -> Floats | None
     if not pilot.correlation.widens or model.clusters.all_single:
         return None
     columns = columns if state.gain is None else columns * state.gain[:, None]
-    source = _residuals(model, equation.psi(state) * _precision_roots(model), pilot.trust, columns)
+    source = residuals_of(model, equation.psi(state) * _precision_roots(model), pilot.trust, columns)
     projected, to_columns = source.projected(), source.orthonormalizer
     if projected.freedom < 2 or projected.variance < _LEAST_VARIANCE:
         return None
@@ -125,7 +124,7 @@ def _precision_roots(model: Model) -> Floats:
     return np.ones(len(model.y)) if precisions is None else np.sqrt(precisions / precisions.mean())
 
 
-def _residuals(model: Model, values: Floats, trust: Floats | None, columns: Floats | None = None) -> Residuals:
+def residuals_of(model: Model, values: Floats, trust: Floats | None, columns: Floats | None = None) -> Residuals:
     clusters, sampling = model.clusters, _sampling(model)
     if columns is not None and model.sample.precisions is not None:
         columns = columns * _precision_roots(model)[:, None]
@@ -139,4 +138,4 @@ def _few(model: Model, source: Residuals) -> Residuals | None:
     wanted = max(_SUBJECTS_TO_CHOOSE, _ROWS_TO_CHOOSE * clusters.count // clusters.n_rows, 10 * source.columns.shape[1])
     if clusters.count < 2 * wanted:
         return None
-    return source.take(model.units_by_content()[:: clusters.count // wanted]).projected()
+    return source.take(model.units_by_content(clusters)[:: clusters.count // wanted]).projected()

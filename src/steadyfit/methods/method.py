@@ -120,7 +120,7 @@ class Method:
         rest: float = 1e-7,
     ) -> Pilot:
         """Alternate between the coefficients and the moments until the fit moves by less than `rest` scales."""
-        structure, current = model.options.correlation, None
+        structure, current, failures = model.options.correlation, None, 0
         for count in range(self.most_rounds):
             before, pilot = theta, self.moments(model, theta, support, structure, by_pair, trust, current=current)
             pilot, current = pilot.refitted(0.01 * TOLERANCE), pilot.correlation
@@ -133,6 +133,9 @@ class Method:
             )
             if moved < rest:
                 return pilot
+            failures = 0 if pilot.solved else failures + 1
+            if failures == 2:
+                return replace(pilot, settled=False)
             # A median can hop between two rows for ever. Averaging the two fits ends that.
             theta = (pilot.theta + before) / 2 if count > 20 else pilot.theta
         return replace(pilot, theta=theta, settled=not self.loss.smooth or moved < 1e-4)

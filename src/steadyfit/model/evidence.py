@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Floats
 
@@ -13,14 +14,21 @@ if TYPE_CHECKING:
 _CHUNK_VALUES = 1 << 21
 
 
+def whitened_scores(equation: Equation, state: State) -> Floats:
+    """Times the whitened columns, they split a series' score into parts that are uncorrelated over time."""
+    psi = equation.psi(state)
+    return equation.precision.whiten(psi if equation.leverage is None else psi * equation.leverage)
+
+
 def measure_groups(pilot: "Pilot") -> tuple[Floats, Floats]:
-    """The information and the excess. Scores are summed by subject, so that a wrong correlation gains nothing."""
+    """The information and the excess. Scores are summed by unit, so that a wrong correlation gains nothing."""
     model, equation, state = pilot.model, pilot.equation, pilot.state
-    groups, matrix, clusters = model.design.groups, model.design.matrix, model.clusters
+    groups, matrix, clusters = model.design.groups, model.design.matrix, model.units
     # Classical criteria on plain independent rows keep their textbook charges.
     weighted = model.sample.weights is not None and not np.array_equal(model.sample.weights, model.counts)
     empirical = pilot.trust is not None or weighted or not clusters.all_single
     copies = model.counts if clusters.all_single else np.ones(clusters.count)
+    innovations = whitened_scores(equation, state) if model.sample.is_series else None
     information, variance, doubt = np.empty((3, len(groups.sizes)))
     step = max(1, _CHUNK_VALUES // len(matrix) // groups.sizes.max())
     for start in range(0, len(groups.sizes), step):
@@ -30,7 +38,8 @@ def measure_groups(pilot: "Pilot") -> tuple[Floats, Floats]:
         white = equation.precision.whiten(block if state.gain is None else block * state.gain[:, None])
         information[part] = own.total(np.vecdot(white.T, white.T))
         if empirical:
-            scores = clusters.weighted_totals(block, state.score).T
+            factors = (block, state.score) if innovations is None else (white, innovations)
+            scores = clusters.weighted_totals(*factors).T
             # A group's squares are summed first, which makes the doubt the same in every coding of a factor.
             squares = own.total((scores / copies - scores.sum(axis=1, keepdims=True) / copies.sum()) ** 2)
             variance[part] = squares @ copies

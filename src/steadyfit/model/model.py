@@ -51,7 +51,18 @@ class Model:
 
     @cached_property
     def clusters(self) -> Clusters:
+        """What the working covariance ties together: subjects, single rows, or one whole series."""
         return Clusters.of(len(self.y), self.sample.subject, self.sample.time)
+
+    @cached_property
+    def units(self) -> Clusters:
+        """What errors, criteria and folds take as independent."""
+        return units_of(self.sample) if self.sample.cluster is not None or self.sample.is_series else self.clusters
+
+    @property
+    def levels(self) -> tuple[Clusters, ...]:
+        """The groupings within which a column may be constant, smallest first."""
+        return (self.clusters,) if self.sample.cluster is None else (self.clusters, self.units)
 
     @cached_property
     def weights(self) -> Floats | None:
@@ -100,13 +111,13 @@ class Model:
             return np.sort(self._rows_by_value[np.searchsorted(ends, places, side="right")])
         return evenly_spaced(self._rows_by_value, count) if len(self.y) > count else slice(None)
 
-    def units_by_content(self) -> Ints:
-        """The subjects (or rows) in an order fixed by their values, so random draws ignore row order and ids."""
+    def units_by_content(self, units: Clusters | None = None) -> Ints:
+        """The `units`, by default its own, in an order fixed by their values, so draws ignore row order and ids."""
         columns = self.design.matrix[:, 1 : min(self.design.n_constants, 30)] / self.options.family.unit
         mixture = columns @ np.sqrt(np.arange(2.0, 2 + columns.shape[1])) + np.pi * 1e-7 * self.y / self.floor
         for values in self.others:
             mixture = mixture + np.e * (values - values.min()) / (np.ptp(values) or 1.0)
-        return np.argsort(self.clusters.total(mixture), kind="stable")
+        return np.argsort((units or self.units).total(mixture), kind="stable")
 
     def part(self, rows: Ints | slice, columns: Flags) -> Floats:
         matrix = self.design.matrix
@@ -126,6 +137,13 @@ class Model:
 
     def problem(self, equation: Equation) -> Problem:
         return Problem(self.design.matrix, self.design.groups, equation)
+
+
+def units_of(sample: Sample) -> Clusters:
+    """Clusters, or else subjects, or else the blocks of a series, or else rows."""
+    if sample.subject is None and sample.time is not None:
+        return Clusters.blocks(sample.time)
+    return Clusters.of(len(sample.y), sample.subject if sample.cluster is None else sample.cluster)
 
 
 def layout_of(sample: Sample, options: Options) -> Layout:

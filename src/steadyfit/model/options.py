@@ -26,6 +26,7 @@ class Options:
     basis: Basis | None = None
     varying: tuple[str, ...] | CorrelationScreen | None = None  # None lets every term vary.
     correlation: str = "independence"
+    dropout: str | None = None
     criterion: Criterion = field(default_factory=EBIC)
     lambdas: Floats | None = None  # Decreasing. One value is a fixed lambda.
     solver: Solver = field(default_factory=Solver)

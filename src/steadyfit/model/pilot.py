@@ -16,6 +16,7 @@ from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
 
 _BIG_MATRIX = 1 << 22
+_FAR_FROM_ROOT = 1e-4
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +36,7 @@ class Pilot:
         0.0  # -d log weight / d log misfit, for a subject weighted by the length of its residuals.
     )
     settled: bool = True
+    solved: bool = True  # Whether `refitted` found a root.
 
     @cached_property
     def problem(self) -> Problem:
@@ -60,7 +62,8 @@ class Pilot:
         problem = self.problem
         if 0.3 < problem.groups.spread(self.support).mean() < 1 and problem.matrix.size > _BIG_MATRIX:
             problem = problem.reduced(self.near)  # Cheaper than a copy of most of the matrix.
-        return replace(self, theta=self.scale * solve_unpenalized(problem, self.support, self.near, tolerance).theta)
+        solution = solve_unpenalized(problem, self.support, self.near, tolerance)
+        return replace(self, theta=self.scale * solution.theta, solved=bool(solution.kkt <= _FAR_FROM_ROOT))
 
     @property
     def n_fitted(self) -> int:

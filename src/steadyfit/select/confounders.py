@@ -15,17 +15,16 @@ _MOST_CHANCE = 0.05
 
 def confounders(pilot: Pilot, working: Problem) -> Flags:
     """By forward selection for each kept column. `working` is the equation as least squares."""
-    design, groups, clusters = pilot.model.design, working.groups, pilot.model.clusters
+    design, groups = pilot.model.design, working.groups
     baseline = (design.group_term < 0) & (groups.factors == 0)
     candidates, found = (groups.factors > 0) & ~design.group_varies, np.zeros(len(baseline), dtype=bool)
     limits = special.chdtri(groups.sizes, min(_FALSE_ALARMS / max(candidates.sum(), 1), _MOST_CHANCE))
     room = pilot.n_rows / 2 - groups.sizes @ (groups.factors == 0)
     for column in np.flatnonzero(groups.spread((groups.factors == 0) & ~baseline)):
-        values = design.matrix[:, column]
-        by_subject = not clusters.all_single and np.allclose(
-            values, np.repeat(values[clusters.starts[:-1]], clusters.sizes)
-        )
-        count = clusters.count if by_subject else pilot.n_rows
+        values, count = design.matrix[:, column], pilot.n_rows
+        for level in pilot.model.levels:
+            if not level.all_single and np.allclose(values, level.spread(values[level.starts[:-1]])):
+                count = level.count
         found |= _forward(working, working.matrix[:, column], baseline, np.where(candidates, limits, np.inf), count)
         if groups.sizes @ found > room:
             break

@@ -34,6 +34,7 @@ class Step(NamedTuple):
     score: float
     objective: float
     error: float = np.nan  # The standard error of a cross-validated score, from its spread over the folds.
+    freedom: float = np.nan  # The effective degrees of freedom, where they are not the count of coefficients.
 
 
 class Search:

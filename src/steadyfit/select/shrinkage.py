@@ -72,9 +72,8 @@ def shrunken_path(search: Search, strict: Solution) -> tuple[Shrinkage, list[Ste
         deviance = 2 * equation.n * equation.rise_in_stages(first.state, model.state) / shrinkage.variance
         objective = np.nan if model.state.objective is None else model.state.objective
         objective += groups.penalty(shrinkage.penalty(lam), lam, model.theta)
-        steps.append(
-            Step(lam, model.theta / shrinkage.column_scale, model.kkt, deviance + _CHARGE * freedom, objective)
-        )
+        theta, score = model.theta / shrinkage.column_scale, deviance + _CHARGE * freedom
+        steps.append(Step(lam, theta, model.kkt, score, objective, freedom=float(freedom)))
     return shrinkage, steps
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyfit.data.sample import Sample
 from steadyfit.errors import InputError
+from steadyfit.methods.dropout import with_dropout_weights
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.options import Options
 from steadyfit.model.pilot import Pilot
@@ -46,16 +47,17 @@ def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple
 
 def _folds(model: Model, criterion: HeldOut) -> list[Fold]:
     sample, units = model.sample, model.units_by_content()
-    if repeated := sample.counts is not None and model.clusters.all_single:
+    if repeated := sample.counts is not None and model.units.all_single:
         require_memory(3 * model.counts.sum(), "Cross-validation of so many repeated rows", 'Use criterion="auto".')
         units = np.repeat(units, np.ceil(model.counts[units]).astype(int))
     folds = criterion.split(np.random.default_rng(model.options.seed).permutation(units))
     if not 0 < min(map(len, folds)) <= max(map(len, folds)) <= len(units) - 2:
-        kind = "rows" if sample.subject is None else "subjects"
+        kind = "blocks of time" if sample.is_series else "rows" if sample.subject is None else "subjects"
+        kind = kind if sample.cluster is None else "clusters"
         raise InputError(f'{len(units)} {kind} are too few for {criterion}. Use criterion="ebic".')
     if repeated:
         return [(rows, held / np.ceil(model.counts[rows])) for rows, held in map(np.unique_counts, folds)]
-    return [(rows, np.ones(len(rows))) for fold in folds for rows in [model.clusters.rows_of(np.sort(fold))]]
+    return [(rows, np.ones(len(rows))) for fold in folds for rows in [model.units.rows_of(np.sort(fold))]]
 
 
 def _training_rows(sample: Sample, test: Ints, shares: Floats) -> Sample:
@@ -67,7 +69,7 @@ def _training_rows(sample: Sample, test: Ints, shares: Floats) -> Sample:
 
 
 def _predict_fold(sample: Sample, options: Options, lambdas: Floats | None, fold: Fold) -> tuple[Floats, Ints, int]:
-    pilot = options.method.pilot(build_model(_training_rows(sample, *fold), options))
+    pilot = options.method.pilot(with_dropout_weights(build_model(_training_rows(sample, *fold), options)))
     steps, held = Search(pilot).walk(lambdas), sample.take(fold[0])
     coef = pilot.to_coef(np.column_stack([step.theta for step in steps]))
     eta = pilot.model.design.layout.predictor(held.x, held.indices, coef)

@@ -1,4 +1,4 @@
-"""Order the rows by subject and time."""
+"""Order the rows by cluster, subject and time."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +22,8 @@ class Visits:
     subject: Ints | None
     subject_labels: pd.Index | None
     time: Column | None  # On the sample's rows.
+    cluster: Ints | None = None
+    cluster_labels: pd.Index | None = None
 
     def describe(self, position: int) -> list[str]:
         """As much of 'subject 4601' and 'time 3' as is known."""
@@ -35,17 +37,48 @@ class Visits:
 
 def order_visits(table: Table, roles: Roles, positions: Ints) -> Visits:
     time = None if roles.time is None else _time_column(table, roles.time, positions)
-    subject = labels = None
+    times = None if time is None else time.values[positions]
+    subject = labels = cluster = cluster_labels = None
+    if roles.cluster is not None:
+        cluster, cluster_labels = _subject_codes([table.levels(roles.cluster)], positions)
     if roles.subject:
         subject, labels = _subject_codes([table.levels(name) for name in roles.subject], positions)
-        order = np.lexsort([subject] if time is None else [time.values[positions], subject])
-        positions, subject = positions[order], subject[order]
+        if cluster is not None and _ids_are_nested(subject, labels, cluster, times):
+            names = (str(roles.cluster), *roles.subject)
+            subject, labels = _subject_codes([table.levels(name) for name in names], positions)
+    if keys := [key for key in (times, subject, cluster) if key is not None]:
+        order = np.lexsort(keys)
+        positions = positions[order]
+        subject, cluster = (None if codes is None else codes[order] for codes in (subject, cluster))
+    if cluster is not None and subject is not None and labels is not None:
+        subject, earlier_codes = pd.factorize(subject)
+        labels = labels.take(earlier_codes)
     if time is not None:
         times = time.values[positions]
-        gaps = np.diff(np.sort(times)) if subject is None else np.diff(times)[np.diff(subject) == 0]
+        gaps = np.diff(times) if subject is None else np.diff(times)[np.diff(subject) == 0]
         times = merge_close_times(times, gaps, table.precision(time.name))
         time = Column(time.name, time.kind, times, time.levels, time.zone)
-    return Visits(positions, subject, labels, time)
+    return Visits(positions, subject, labels, time, cluster, cluster_labels)
+
+
+def _ids_are_nested(subject: Ints, labels: pd.Index, cluster: Ints, times: Floats | None) -> bool:
+    """Whether an id names a subject only within its cluster, as when each centre numbers its patients from one.
+
+    That shows in an id being in two clusters over the same time; without times, in most ids being shared.
+    """
+    rows = pd.DataFrame({"id": subject, "cluster": cluster, "time": 0.0 if times is None else times})
+    stays = rows.groupby(["id", "cluster"])["time"].agg(["min", "max"]).reset_index().sort_values(["id", "min"])
+    shared = stays["id"].duplicated(keep=False)
+    if not shared.any():
+        return False
+    overlaps = stays["id"].duplicated() & (stays["min"] <= stays["max"].shift())
+    if shared.mean() >= 0.5 if times is None else overlaps.any():
+        return True
+    raise InputError(
+        f"Subject {show(labels[stays['id'][shared].iloc[0]])} is in more than one cluster, but a cluster must hold "
+        "whole subjects. Give each subject one cluster, such as its first. If these are different subjects with "
+        "the same id, add the cluster's column to subject."
+    )
 
 
 def _time_column(table: Table, name: str, positions: Ints) -> Column:

@@ -9,6 +9,9 @@ import numpy as np
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.compiled import kernel
 
+# A series has this many blocks, times the root of its number of distinct times.
+_BLOCKS = 1.5
+
 
 @dataclass(frozen=True, eq=False)
 class Clusters:
@@ -19,9 +22,17 @@ class Clusters:
 
     @classmethod
     def of(cls, n_rows: int, subject: Ints | None = None, time: Floats | None = None) -> "Clusters":
+        """Rows with a time and no subject are one series."""
         if subject is None:
-            return cls(np.arange(n_rows + 1))
+            return cls(np.arange(n_rows + 1)) if time is None else cls(np.array([0, n_rows]), time)
         return cls(np.r_[0, np.flatnonzero(np.diff(subject)) + 1, n_rows], time)
+
+    @classmethod
+    def blocks(cls, time: Floats, share: float = 1.0) -> "Clusters":
+        """Stretches of one series, which grow in both length and number with it. `share` scales their number."""
+        firsts = np.r_[0, np.flatnonzero(np.diff(time)) + 1]
+        count = min(int(np.ceil(share * _BLOCKS * np.sqrt(len(firsts)))), len(firsts))
+        return cls(np.r_[firsts[np.arange(count) * len(firsts) // count], len(time)], time)
 
     @property
     def count(self) -> int:

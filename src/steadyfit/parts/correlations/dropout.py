@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.residuals import Residuals
 from steadyfit.parts.correlations.scheduled import MOST_LIKELIHOOD_OCCASIONS
+from steadyfit.support.arrays import Flags
 
 _PERIODS = 10
 
@@ -31,3 +33,17 @@ def leaving_follows_residuals(residuals: Residuals, suspected: bool = False) -> 
     scores = clusters.total((weights * centred(1.0 * missed) * np.array([centred(values), centred(change)])).T)
     limit = 2.0 if suspected else 2.5
     return bool((np.abs(scores.sum(axis=0)) > limit * np.linalg.norm(scores, axis=0) + 1e-8).any())
+
+
+def is_scheduled(clusters: Clusters) -> bool:
+    """Whether the subjects share planned visits: few times, or times that a quarter of them attend on average."""
+    count = len(clusters.times)
+    attendance = clusters.n_rows / count
+    return attendance >= 2 and (count <= MOST_LIKELIHOOD_OCCASIONS or attendance >= clusters.count / 4)
+
+
+def left_early(clusters: Clusters) -> Flags:
+    """For each subject, whether it misses the last visit; without a schedule, the last two usual gaps of time."""
+    assert clusters.time is not None
+    slack = 0.0 if is_scheduled(clusters) else 2 * np.median(clusters.gaps)
+    return clusters.time[clusters.starts[1:] - 1] < clusters.times[-1] - slack

@@ -56,9 +56,9 @@ class Precision:
             return values if self.weights is None else (values.T * self.weights[rows]).T
         return self._weigh(self._decorrelate(self.whiten(values, rows), rows, True), rows)
 
-    def chunks(self, width: int) -> Iterator[slice]:
-        """Runs of whole units that stay in the cache, at this many columns."""
-        return self.clusters.chunks(max(_CHUNK_VALUES // width, 10 * width) | 1)
+    def chunks(self, width: int, units: Clusters | None = None) -> Iterator[slice]:
+        """Runs of whole units that stay in the cache, at this many columns. `units` hold whole ones of its own."""
+        return (units or self.clusters).chunks(max(_CHUNK_VALUES // width, 10 * width) | 1)
 
     def gram(self, matrix: Floats, extra: Floats) -> Floats:
         """The whitened cross-products of the columns of `matrix`, followed by the column `extra`."""

@@ -109,6 +109,11 @@ def whole(values: Floats) -> bool:
     return bool(np.abs(values - np.round(values)).max(initial=0) < 1e-4)
 
 
+def on_grid(gaps: Floats) -> bool:
+    """Whether every gap is a whole number of the smallest, and most are one or two."""
+    return whole(gaps / gaps.min()) and bool(np.median(gaps) < 2.5 * gaps.min())
+
+
 @dataclass(frozen=True, eq=False)
 class AR1(_OneParameter):
     """Correlation `alpha ** (gap / step)`. Estimating it at a typical step frees it from the unit of time."""
@@ -125,7 +130,7 @@ class AR1(_OneParameter):
         if not len(gaps):
             return cls()
         # A negative correlation has a meaning only when every gap is a whole number of steps.
-        regular = whole(gaps / gaps.min()) and np.median(gaps) < 2.5 * gaps.min()
+        regular = on_grid(gaps)
         step = float(gaps.min() if regular else np.median(gaps))
         lags, pair = np.unique(np.round(gaps / step, 0 if regular else 12), return_inverse=True)
         first, second, both = values[later - 1], values[later], trust[later - 1] * residuals.weights[later]

@@ -7,18 +7,24 @@ import numpy as np
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.dropout import leaving_follows_residuals
 from steadyfit.parts.correlations.independence import Correlation
+from steadyfit.parts.correlations.noisy import NoisyAR1
 from steadyfit.parts.correlations.random_slope import RandomSlope
 from steadyfit.parts.correlations.residuals import Residuals
 from steadyfit.parts.correlations.scheduled import MOST_LIKELIHOOD_OCCASIONS, Toeplitz, Unstructured
 from steadyfit.parts.correlations.serial import AR1, Exchangeable
 
 STRUCTURES: dict[str, type[Correlation]] = {
-    structure.name: structure for structure in (Correlation, Exchangeable, AR1, RandomSlope, Toeplitz, Unstructured)
+    structure.name: structure
+    for structure in (Correlation, Exchangeable, AR1, NoisyAR1, RandomSlope, Toeplitz, Unstructured)
 }
+# Those that one series can tell apart.
+SERIES_STRUCTURES: tuple[type[Correlation], ...] = (Correlation, AR1, NoisyAR1)
 # With fewer subjects for each time, a matrix over the times is mostly noise.
 _SUBJECTS_FOR_EACH_TIME = 3
 # How much better than the structure in use another must score to replace it.
 _LOYALTY = 4.0
+# For each parameter of one series. It is below BIC's, since a memory that is missed narrows the intervals.
+_SERIES_CHARGE = 4.0
 
 
 def repeated_visit(clusters: Clusters) -> int | None:
@@ -34,7 +40,10 @@ def candidates(residuals: Residuals) -> list[type[Correlation]]:
         return [Correlation]
     if clusters.time is None or not clusters.gaps.any():
         return [Correlation, Exchangeable]
-    if residuals.counts.max() > 1 or repeated_visit(clusters) is not None:
+    repeats = residuals.counts.max() > 1 or repeated_visit(clusters) is not None
+    if clusters.count == 1:
+        return [kind for kind in SERIES_STRUCTURES if kind.allows_repeats or not repeats]
+    if repeats:
         return [Correlation, Exchangeable, RandomSlope]
     most = min(MOST_LIKELIHOOD_OCCASIONS, clusters.count / _SUBJECTS_FOR_EACH_TIME)
     scheduled = [kind for kind in (Toeplitz, Unstructured) if kind.occasions(clusters).max() + 1 <= most]
@@ -56,7 +65,9 @@ def choose_structure(
     def estimate(kind: type[Correlation], source: Residuals) -> Correlation:
         return kind.by_likelihood(source) if likelihood else kind.by_moments(source)
 
-    if likelihood and len(kinds) > 2 and leaving_follows_residuals(residuals, bool(current == Unstructured.name)):
+    if clusters.count == 1:
+        charge = _SERIES_CHARGE
+    elif likelihood and len(kinds) > 2 and leaving_follows_residuals(residuals, bool(current == Unstructured.name)):
         charge = 2.0
         if Unstructured in kinds:
             seen = np.bincount(Unstructured.occasions(clusters), residuals.weights)
