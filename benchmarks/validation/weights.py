@@ -91,7 +91,9 @@ def _ar1(rng: np.random.Generator, alpha: float, count: int) -> np.ndarray:
 
 def series(family: str, alpha: float, share: float, rng: np.random.Generator) -> Study:
     """`share` of the errors' variance is AR(1), and the rest is independent."""
-    y, intercept = _from_normal(family, np.sqrt(share) * _ar1(rng, alpha, 400) + np.sqrt(1 - share) * rng.normal(size=400))
+    y, intercept = _from_normal(
+        family, np.sqrt(share) * _ar1(rng, alpha, 400) + np.sqrt(1 - share) * rng.normal(size=400)
+    )
     data = pd.DataFrame({"t": np.arange(400), "x": _ar1(rng, 0.8, 400), "y": y})
     return Study("y ~ x", data, {"family": family, "subject": None, "time": "t"}, {"Intercept": intercept, "x": 0.0})
 

@@ -20,9 +20,10 @@ def test_rows_are_sorted_stably_by_subject_then_time(frame):
     assert prepared.subject_labels[prepared.sample.subject].equals(pd.MultiIndex.from_frame(expected[["b", "pig"]]))
 
 
-def test_without_a_subject_the_input_order_stays(frame):
+def test_without_a_subject_only_a_time_changes_the_order(frame):
+    assert_array_equal(prepare("y ~ x", frame, Roles()).sample.rows, np.arange(60))
     prepared = prepare("y ~ x", frame, Roles(time="week"))
-    assert_array_equal(prepared.sample.rows, np.arange(60))
+    assert_array_equal(prepared.sample.rows, np.argsort(frame["week"].to_numpy(), kind="stable"))
     assert prepared.subject_labels is None
 
 

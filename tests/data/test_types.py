@@ -88,7 +88,7 @@ def test_an_ordered_arrow_dictionary_keeps_its_order(convert):
     dose = pa.DictionaryArray.from_arrays([2, 0, 1, None], ["low", "mid", "high"], ordered=True)
     sample = prepare("y ~ dose", convert(pa.table({"y": [1.0, 2, 4, 8], "dose": dose})), Roles(time="dose")).sample
     assert sample.column_names == ("dose[T.mid]", "dose[T.high]")
-    assert_array_equal(sample.time, [2, 0, 1])
+    assert_array_equal(sample.time[np.argsort(sample.rows)], [2, 0, 1])
 
 
 def visits(times):

@@ -104,7 +104,7 @@ def test_a_quantile_fit_leaves_its_share_below(tau, subject):
         ({"varying": ["a"]}, "varying does not apply without index"),
         ({"basis": "taylor"}, "basis does not apply without index"),
         ({"index": "g", "basis": "taylor"}, "basis does not apply with the categorical index"),
-        ({"time": "t"}, "time does not apply without subject"),
+        ({"time": "t"}, "distinct times are too few"),
         ({"correlation": "ar1"}, "correlation does not apply without subject"),
         ({"subject": "id", "correlation": "ar1"}, "needs time"),
         ({"penalty": None, "lam": 0.1}, "lam does not apply"),

@@ -25,6 +25,7 @@ def trial(subjects=400, slope=-0.7, by_arm=0.0):
     return data[np.cumprod(rng.random(chances.shape) < chances, axis=1).ravel() == 1].reset_index(drop=True)
 
 
+@pytest.mark.filterwarnings("ignore:One row has")
 @pytest.mark.parametrize("family", ["gaussian", "poisson"])
 def test_estimates_and_errors_solve_the_stacked_equations(family, monkeypatch):
     monkeypatch.setattr(staying, "_RIDGE", 1e-9)
@@ -75,7 +76,7 @@ def test_the_summary_counts_those_who_left():
     data = trial()
     left = f"{400 - (data.t == 3).sum()} of 400 subjects left early"
     assert f"{left}; leaving follows their earlier responses; rows weighted" in sf.fit("y ~ t", data, **IPW).summary()
-    assert "can bias this fit" in sf.fit("y > 0 ~ t", data, subject="id", time="t", family="binomial").summary()
+    assert "can bias this fit" in sf.fit("I(y > 0) ~ t", data, subject="id", time="t", family="binomial").summary()
     assert "no sign that leaving follows" in sf.fit("y ~ t", trial(slope=0), subject="id", time="t").summary()
 
 

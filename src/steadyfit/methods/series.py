@@ -6,6 +6,7 @@ import numpy as np
 
 from steadyfit.data.sample import Sample
 from steadyfit.model.pilot import Pilot
+from steadyfit.parts.bases import Spline
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.serial import on_grid
 from steadyfit.support.arrays import Floats
@@ -15,6 +16,7 @@ FEWEST_TIMES = 20
 _MEMORIES = (1, 8)
 # The least squared z that counts as evidence. Independent rows pass it about once in a hundred fits.
 _LEAST_EVIDENCE = 6.25
+_FINER = 1.6
 
 
 def is_ordered_by_index(sample: Sample, dated: bool) -> bool:
@@ -42,10 +44,22 @@ def is_serially_correlated(pilot: Pilot) -> bool:
         return False  # What is left is rounding error.
     roots = np.sqrt(times.total(weights[order]))
     values = times.total((weights * (scores - np.average(scores, weights=weights)))[order]) / np.maximum(roots, 1e-150)
-    # A fitted baseline makes neighbouring residuals negatively correlated, which would hide as much of the truth.
-    baseline = design.groups.spread(pilot.support & (design.group_term < 0))
-    curves = design.matrix.T[baseline].T[order[times.starts[:-1]]] * roots[:, None]
+    firsts = order[times.starts[:-1]]
+    baseline = design.matrix.T[design.groups.spread(pilot.support & (design.group_term < 0))].T[firsts]
+    if not _follow_one_another(values, baseline * roots[:, None]):
+        return False
+    # What a spline misses of a smooth baseline is correlated too, but a finer spline removes that.
+    size = min(round(_FINER * baseline.shape[1]), len(firsts) // 5)
+    if size <= max(baseline.shape[1], 4):
+        return True
+    finer = Spline(size).learn(index[firsts], None)(index[firsts])
+    return _follow_one_another(values, np.column_stack((np.ones(len(finer)), finer)) * roots[:, None])
+
+
+def _follow_one_another(values: Floats, curves: Floats) -> bool:
+    """Once `curves` are regressed out. That makes neighbours negatively correlated, which would hide the truth."""
     inverse = np.linalg.pinv(curves.T @ curves, hermitian=True)
+    values = values - curves @ (inverse @ (values @ curves))
     for memory in _MEMORIES:
         products = values * _sum_before(values, memory)
         hidden = np.mean(values**2) * np.sum(inverse * (curves.T @ _sum_before(curves, memory)))
