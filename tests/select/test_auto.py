@@ -38,7 +38,9 @@ def fitted(data, formula, criterion="auto", **options):
 @pytest.fixture
 def estimates(monkeypatch):
     seen, assemble = [], api.assemble
-    monkeypatch.setattr(api, "assemble", lambda prepared, result, data: seen.append(result) or assemble(prepared, result))
+    monkeypatch.setattr(
+        api, "assemble", lambda prepared, result, data: seen.append(result) or assemble(prepared, result, data)
+    )
     return seen
 
 

@@ -21,7 +21,9 @@ def table(rows=120, seed=0):
 @pytest.fixture
 def steps_of(monkeypatch):
     seen, assemble = [], api.assemble
-    monkeypatch.setattr(api, "assemble", lambda prepared, result, data: seen.append(result) or assemble(prepared, result))
+    monkeypatch.setattr(
+        api, "assemble", lambda prepared, result, data: seen.append(result) or assemble(prepared, result, data)
+    )
     return lambda *arguments, **options: (sf.fit(*arguments, **options), seen[-1].steps)
 
 
