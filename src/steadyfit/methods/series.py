@@ -9,14 +9,18 @@ from steadyfit.model.pilot import Pilot
 from steadyfit.parts.bases import Spline
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.serial import on_grid
+from steadyfit.select.working import axes_of, without
 from steadyfit.support.arrays import Floats
 
 FEWEST_TIMES = 20
-# Each time's residual is compared with the one before, and with the sum of several: a long memory can be weak.
-_MEMORIES = (1, 8)
+# Each time's residual is compared with the one before, and with sums of several: a long memory can be weak.
+_MEMORIES = (1, 3, 8)
 # The least squared z that counts as evidence. Independent rows pass it about once in a hundred fits.
 _LEAST_EVIDENCE = 6.25
-_FINER = 1.6
+# A baseline with this many times the coefficients must leave a z of this size.
+_FINER, _CONFIRMED = 1.6, 1.6
+# Beyond this cost only the baseline is regressed out, which makes the test a little conservative.
+_MOST_PRODUCTS = 1e8
 
 
 def is_ordered_by_index(sample: Sample, dated: bool) -> bool:
@@ -44,28 +48,33 @@ def is_serially_correlated(pilot: Pilot) -> bool:
         return False  # What is left is rounding error.
     roots = np.sqrt(times.total(weights[order]))
     values = times.total((weights * (scores - np.average(scores, weights=weights)))[order]) / np.maximum(roots, 1e-150)
-    firsts = order[times.starts[:-1]]
-    baseline = design.matrix.T[design.groups.spread(pilot.support & (design.group_term < 0))].T[firsts]
-    if not _follow_one_another(values, baseline * roots[:, None]):
+    factors = (weights if pilot.state.gain is None else weights * pilot.state.gain)[order]
+
+    def by_time(columns: Floats) -> Floats:
+        return times.weighted_totals(columns, factors) / np.maximum(roots, 1e-150)[:, None]
+
+    baseline = pilot.support & (design.group_term < 0)
+    few = len(order) * pilot.n_fitted**2 <= _MOST_PRODUCTS
+    fitted = by_time(model.part(order, design.groups.spread(pilot.support if few else baseline)))
+    if _evidence(values, fitted) <= np.sqrt(max(np.log(len(values)), _LEAST_EVIDENCE)):
         return False
-    # What a spline misses of a smooth baseline is correlated too, but a finer spline removes that.
-    size = min(round(_FINER * baseline.shape[1]), len(firsts) // 5)
-    if size <= max(baseline.shape[1], 4):
+    # What a spline misses of a wiggly baseline is correlated too, but a finer spline removes that.
+    used = int(design.groups.sizes @ baseline)
+    if (size := min(round(_FINER * used), times.count // 5)) <= max(used, 4):
         return True
-    finer = Spline(size).learn(index[firsts], None)(index[firsts])
-    return _follow_one_another(values, np.column_stack((np.ones(len(finer)), finer)) * roots[:, None])
+    finer = by_time(Spline(size).learn(index, None)(index[order]))
+    return _evidence(values, np.hstack((fitted, finer))) > _CONFIRMED
 
 
-def _follow_one_another(values: Floats, curves: Floats) -> bool:
-    """Once `curves` are regressed out. That makes neighbours negatively correlated, which would hide the truth."""
-    inverse = np.linalg.pinv(curves.T @ curves, hermitian=True)
-    values = values - curves @ (inverse @ (values @ curves))
+def _evidence(values: Floats, columns: Floats) -> float:
+    """The largest z, with `columns` regressed out. Smooth ones leave a negative correlation, which is allowed for."""
+    axes = axes_of(columns)
+    values, statistics = without(axes, values), []
+    variance = values @ values / max(len(values) - axes.shape[1], 1)
     for memory in _MEMORIES:
-        products = values * _sum_before(values, memory)
-        hidden = np.mean(values**2) * np.sum(inverse * (curves.T @ _sum_before(curves, memory)))
-        if products.sum() + hidden > np.sqrt(max(np.log(len(values)), _LEAST_EVIDENCE) * (products @ products)):
-            return True
-    return False
+        products, hidden = values * _sum_before(values, memory), variance * np.sum(axes * _sum_before(axes, memory))
+        statistics.append((products.sum() + hidden) / max(np.linalg.norm(products), 1e-150))
+    return float(max(statistics))
 
 
 def _sum_before(values: Floats, count: int) -> Floats:
