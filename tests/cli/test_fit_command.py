@@ -40,6 +40,9 @@ def test_every_option_of_the_library_is_there():
             "--subject id --time t --correlation toeplitz",
             {"subject": "id", "time": "t", "correlation": "toeplitz"},
         ),
+        ("--subject id --time t --dropout ipw", {"subject": "id", "time": "t", "dropout": "ipw"}),
+        ("--cluster id", {"cluster": "id"}),
+        ("--time z", {"time": "z"}),
         (
             "--keep 'poly(z, 2),x' --keep site --weights w",
             {"keep": ["poly(z, 2)", "x", "site"], "weights": "w"},

@@ -1,6 +1,7 @@
 """A pooled logistic model of coming back after each visit, and the weights that follow from it."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -40,21 +41,40 @@ def fit_staying(clusters: Clusters, y: Floats, trusted: Flags, covariates: Float
     before = np.where(clusters.follows, np.roll(last, 1), last)
     count = _sums_before(clusters, np.ones(len(y)))
     earlier = np.column_stack((before, (_sums_before(clusters, last) + last) / (count + 1)))[rows]
-    last, covariates = _standardized(last[rows, None]), _standardized(covariates[rows])
-    plain = np.hstack((earlier, covariates))
-    products = last * np.hstack((last, covariates if covariates.shape[1] <= _MOST_INTERACTING else last[:, :0]))
-    # A bend or a product moves the largest weights most, so it needs stronger evidence.
-    limits = [
-        np.full(part.shape[1], max(2 * np.log(part.shape[1]), least)) for part, least in ((plain, 2.0), (products, 6.0))
-    ]
-    levels = 1.0 * (visit[rows, None] == open_visits)
-    candidates = _standardized(np.hstack((plain, products)))
-    columns, chances, information = _forward(levels, last, candidates, np.concatenate(limits), stays[rows])
+    last, levels = _standardized(last[rows, None]), 1.0 * (visit[rows, None] == open_visits)
+    candidates = _candidates(last, earlier, _standardized(covariates[rows]), _groups(clusters, covariates))
+    columns, chances, information = _forward(levels, last, candidates, stays[rows])
 
     logs, (gradients, moves) = np.zeros(len(y)), np.zeros((2, len(y), columns.shape[1]))
     logs[rows], gradients[rows] = np.log(chances), columns * (1 - chances)[:, None]
     moves[rows] = np.linalg.solve(information, columns.T * (stays[rows] - chances)).T
     return Staying(np.exp(-_sums_before(clusters, logs)), _sums_before(clusters, gradients), moves)
+
+
+class _Candidates(NamedTuple):
+    columns: Floats
+    limits: Floats  # The score statistic that each must exceed.
+    margins: Ints  # The column that each brings with it: a product's covariate, and otherwise itself.
+
+
+def _groups(clusters: Clusters, covariates: Floats) -> Flags:
+    """The columns that split the subjects in two, as a trial's arm does."""
+    two_valued = ((covariates == covariates.min(axis=0)) | (covariates == covariates.max(axis=0))).all(axis=0)
+    return two_valued & (covariates == clusters.spread(covariates[clusters.starts[:-1]])).all(axis=0)
+
+
+def _candidates(last: Floats, earlier: Floats, covariates: Floats, groups: Flags) -> _Candidates:
+    """A needless column costs little, and a missing one biases the estimates, so with few the limit is AIC's.
+
+    Bends and products move the largest weights most, and need stronger evidence. A product with a group does not:
+    leaving for different reasons in two arms is what biases their difference.
+    """
+    width = covariates.shape[1]
+    crossed = np.flatnonzero(groups | (width <= _MOST_INTERACTING))
+    columns = _standardized(np.hstack((covariates, earlier, last**2, last * covariates[:, crossed])))
+    strict = np.r_[np.zeros(width + earlier.shape[1], dtype=bool), True, ~groups[crossed]]
+    limits = np.where(strict, max(2 * np.log(strict.sum()), 6.0), max(2 * np.log((~strict).sum() / 5), 2.0))
+    return _Candidates(columns, limits, np.r_[np.arange(len(strict) - len(crossed)), crossed])
 
 
 def _history(clusters: Clusters, visit: Ints, y: Floats, trusted: Flags) -> Floats:
@@ -75,21 +95,22 @@ def _standardized(columns: Floats) -> Floats:
     return (columns - columns.mean(axis=0)) / np.where(varies, columns.std(axis=0), np.inf)
 
 
-def _forward(
-    levels: Floats, first: Floats, candidates: Floats, limits: Floats, stays: Flags
-) -> tuple[Floats, Floats, Floats]:
+def _forward(levels: Floats, last: Floats, candidates: _Candidates, stays: Flags) -> tuple[Floats, Floats, Floats]:
     """The chosen columns, their fitted chances and their information."""
-    columns, room = np.hstack((levels, first)), min(stays.sum(), (~stays).sum()) / _LEAVERS_FOR_EACH_SLOPE
+    offered, room = candidates.columns, min(stays.sum(), (~stays).sum()) / _LEAVERS_FOR_EACH_SLOPE
+    chosen = np.zeros(offered.shape[1], dtype=bool)
     while True:
+        columns = np.hstack((levels, last, offered[:, chosen]))
         chances, information = _logistic(columns, stays, levels.shape[1])
         variances = chances * (1 - chances)
-        shared, lengths = (columns.T * variances) @ candidates, variances @ candidates**2
-        left = lengths - (shared * np.linalg.solve(information, shared)).sum(axis=0)
-        # The margin leaves out a column that is in the model already, of which only the prior leaves a trace.
-        merits = ((stays - chances) @ candidates) ** 2 / np.where(left > 2 * _RIDGE, left, np.inf) / limits
-        if merits.max() <= 1 or columns.shape[1] - levels.shape[1] + 1 > room:
+        shared = (columns.T * variances) @ offered
+        left = variances @ offered**2 - (shared * np.linalg.solve(information, shared)).sum(axis=0)
+        # Of a column that the model already spans, only the prior leaves a trace.
+        merits = ((stays - chances) @ offered) ** 2 / np.where(left > 2 * _RIDGE, left, np.inf) / candidates.limits
+        best = int(np.argmax(merits * ~chosen))
+        if chosen[best] or merits[best] <= 1 or chosen.sum() + 2 > room:
             return columns, chances, information
-        columns = np.column_stack((columns, candidates[:, merits.argmax()]))
+        chosen[[best, candidates.margins[best]]] = True
 
 
 def _logistic(columns: Floats, stays: Flags, n_levels: int) -> tuple[Floats, Floats]:
