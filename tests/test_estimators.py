@@ -7,7 +7,6 @@ import polars as pl
 import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import is_classifier
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.pipeline import make_pipeline
@@ -18,17 +17,8 @@ import steadyfit as sf
 
 pytestmark = pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
 
-CLASSIFIER_FAILURES = {
-    "check_sample_weight_equivalence_on_dense_data": (
-        "On the check's 15 rows and 30 columns, the classifier's weighted and repeated fits differ."
-    )
-}
 
-
-@parametrize_with_checks(
-    [sf.SteadyRegressor(), sf.SteadyClassifier()],
-    expected_failed_checks=lambda model: CLASSIFIER_FAILURES if is_classifier(model) else {},
-)
+@parametrize_with_checks([sf.SteadyRegressor(), sf.SteadyClassifier()])
 def test_scikit_learn_check(estimator, check):
     check(estimator)
 

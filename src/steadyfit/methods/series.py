@@ -48,6 +48,10 @@ def is_serially_correlated(pilot: Pilot) -> bool:
         return False  # What is left is rounding error.
     roots = np.sqrt(times.total(weights[order]))
     values = times.total((weights * (scores - np.average(scores, weights=weights)))[order]) / np.maximum(roots, 1e-150)
+    limit = np.sqrt(max(np.log(len(values)), _LEAST_EVIDENCE))
+    # No column hides more than one product for each lag, which settles most long runs of independent rows.
+    if max(_z(values, memory, memory * pilot.n_fitted) for memory in _MEMORIES) <= limit:
+        return False
     factors = (weights if pilot.state.gain is None else weights * pilot.state.gain)[order]
 
     def by_time(columns: Floats) -> Floats:
@@ -56,7 +60,7 @@ def is_serially_correlated(pilot: Pilot) -> bool:
     baseline = pilot.support & (design.group_term < 0)
     few = len(order) * pilot.n_fitted**2 <= _MOST_PRODUCTS
     fitted = by_time(model.part(order, design.groups.spread(pilot.support if few else baseline)))
-    if _evidence(values, fitted) <= np.sqrt(max(np.log(len(values)), _LEAST_EVIDENCE)):
+    if _evidence(values, fitted) <= limit:
         return False
     # What a spline misses of a wiggly baseline is correlated too, but a finer spline removes that.
     used = int(design.groups.sizes @ baseline)
@@ -69,12 +73,15 @@ def is_serially_correlated(pilot: Pilot) -> bool:
 def _evidence(values: Floats, columns: Floats) -> float:
     """The largest z, with `columns` regressed out. Smooth ones leave a negative correlation, which is allowed for."""
     axes = axes_of(columns)
-    values, statistics = without(axes, values), []
-    variance = values @ values / max(len(values) - axes.shape[1], 1)
-    for memory in _MEMORIES:
-        products, hidden = values * _sum_before(values, memory), variance * np.sum(axes * _sum_before(axes, memory))
-        statistics.append((products.sum() + hidden) / max(np.linalg.norm(products), 1e-150))
-    return float(max(statistics))
+    values = without(axes, values)
+    inflation = len(values) / max(len(values) - axes.shape[1], 1)
+    return max(_z(values, lags, inflation * float(np.sum(axes * _sum_before(axes, lags)))) for lags in _MEMORIES)
+
+
+def _z(values: Floats, memory: int, hidden: float) -> float:
+    """`hidden` is what the fit took from the sum of products, in mean squares."""
+    products = values * _sum_before(values, memory)
+    return float((products.sum() + hidden * np.mean(values**2)) / max(np.linalg.norm(products), 1e-150))
 
 
 def _sum_before(values: Floats, count: int) -> Floats:

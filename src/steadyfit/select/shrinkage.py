@@ -101,7 +101,8 @@ def _learn(search: Search, strict: Solution) -> tuple[Shrinkage, Floats, Problem
         start = Solution(np.inf, near, np.inf, problem.equation.at(before))
         solution = shrinkage.solve(shrinkage.problem, shrinkage.lasso, start)
         theta = solution.theta * search.column_scale / shrinkage.column_scale
-        if np.mean(np.abs(solution.state.eta - before)) < 0.05 * problem.equation.family.unit:
+        moved = np.average(np.abs(solution.state.eta - before), weights=problem.equation.counts)
+        if moved < 0.05 * problem.equation.family.unit:
             break
     return shrinkage, theta, working
 
