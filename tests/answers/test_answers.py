@@ -75,9 +75,11 @@ def test_effects_along_the_index_are_the_curves(data, index, tmp_path):
     assert_same(fit.effect("z"), fit.table().loc[["z"]], 1e-5)
 
 
-def test_the_slope_of_a_date_is_by_day(data):
+@pytest.mark.parametrize("as_objects", [False, True])
+def test_the_slope_of_a_date_is_by_day(data, as_objects):
+    dates = data.assign(day=data.day.dt.date) if as_objects else data
     days = data.assign(day=(data.day - data.day.min()).dt.days)
-    by_date, by_number = (sf.fit("y ~ x", own, index="day", **CLASSICAL) for own in (data, days))
+    by_date, by_number = (sf.fit("y ~ x", own, index="day", **CLASSICAL) for own in (dates, days))
     assert_same(by_date.effect("day"), by_number.effect("day"), 1e-5)
     later = data.day.min() + pd.Timedelta(days=100)
     assert_same(by_date.means("day", at={"day": f"{later:%Y-%m-%d}"}), by_number.means("day", at={"day": 100}))

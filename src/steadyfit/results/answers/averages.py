@@ -9,7 +9,7 @@ import pandas as pd
 from steadyfit.data.formulas.nodes import Variable
 from steadyfit.data.sample import Sample
 from steadyfit.errors import InputError
-from steadyfit.results.answers.population import Population, enters_in_steps, factors_using, kind_of
+from steadyfit.results.answers.population import Population, enters_in_steps, factors_using, kind_of, may_jump
 from steadyfit.results.answers.sources import Source
 from steadyfit.results.record import Record
 from steadyfit.results.tables import indices_of
@@ -38,11 +38,11 @@ class Averages:
         slope = self._difference_quotient(name, setting, _STEP)
         if not all(isinstance(factor.node, Variable) for factor in factors_using(encoding, name)):
             coarser = self._difference_quotient(name, setting, 2 * _STEP)
-            jumps = np.abs(coarser - slope)[1:].max() > 0.1 * np.abs(slope[1:]).max() or not slope.any()
-            if enters_in_steps(encoding, name) or (jumps and name not in setting):
+            unsteady = np.abs(coarser - slope)[1:].max() > 0.1 * np.abs(slope[1:]).max()
+            if unsteady or enters_in_steps(encoding, name) or (may_jump(encoding, name) and not slope.any()):
                 raise InputError(
-                    f"{name!r} has no slope, because the model changes in steps with it. Compare two of its values "
-                    "with the option levels."
+                    f"{name!r} has no slope, because the model jumps with it or is infinitely steep. Compare two of "
+                    "its values with the option levels."
                 )
         return slope
 

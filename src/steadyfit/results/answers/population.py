@@ -8,10 +8,13 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.data import Encoding, Prepared
-from steadyfit.data.formulas.nodes import Categorical, Events, Factor, Variable
+from steadyfit.data.formulas.functions import jumps
+from steadyfit.data.formulas.nodes import Categorical, Elementwise, Events, Factor, Variable, walk
+from steadyfit.data.matrices.axis import Axis
 from steadyfit.data.matrices.evaluation import Rows
 from steadyfit.data.matrices.factors import reference_position
 from steadyfit.data.response import events_and_trials
+from steadyfit.data.tables.columns import read_column
 from steadyfit.data.tables.frames import open_frame
 from steadyfit.data.tables.table import Table
 from steadyfit.errors import FitWarning, InputError, suggest
@@ -88,7 +91,7 @@ def fitted_population(record: Record, prepared: Prepared, inputs: dict[str, Any]
     weights = np.ones(len(frame)) if sample.weights is None else sample.weights
     if record.description.precision_weights:
         weights = weights / frame[record.encoding.roles.weights].to_numpy(float)
-    return Population(frame[counted], weights[counted] / weights[counted].sum())
+    return Population(_with_typed_dates(record.encoding, frame[counted]), weights[counted] / weights[counted].sum())
 
 
 def population_columns(record: Record) -> list[str]:
@@ -119,7 +122,19 @@ def given_population(record: Record, data: Any) -> Population:
         raise InputError("The weights and trials of the rows to average over must not be negative, or all zero.")
     source, positions, wanted = open_frame(data), positions[weights > 0], set(names)
     columns = {name: source.array(place)[positions] for place, name in enumerate(source.names) if name in wanted}
-    return Population(pd.DataFrame(columns, index=table.row_labels[positions]), weights[weights > 0] / weights.sum())
+    frame = _with_typed_dates(encoding, pd.DataFrame(columns, index=table.row_labels[positions]))
+    return Population(frame, weights[weights > 0] / weights.sum())
+
+
+def _with_typed_dates(encoding: Encoding, frame: pd.DataFrame) -> pd.DataFrame:
+    """Dates held as objects or periods allow no arithmetic in fractions of a day."""
+    typed = {}
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind == "O" and kind_of(encoding, str(name)) in ("date", "zoned date", "duration"):
+            column = read_column(str(name), frame[name].array)
+            if column.kind != "level":
+                typed[str(name)] = Axis(column.name, column.kind, zone=column.zone).from_numbers(column.values)
+    return frame.assign(**typed) if typed else frame
 
 
 def column_named(encoding: Encoding, name: Any) -> str:
@@ -157,6 +172,12 @@ def enters_in_steps(encoding: Encoding, name: str) -> bool:
     """Whether a term compares or classifies the variable."""
     learned = encoding._learned
     return any(factor.key in learned.flags or factor.key in learned.levels for factor in factors_using(encoding, name))
+
+
+def may_jump(encoding: Encoding, name: str) -> bool:
+    """Whether a term of the variable rounds or compares on the way, as a hinge does too."""
+    nodes = (node for factor in factors_using(encoding, name) for node in walk(factor.node))
+    return any(isinstance(node, Elementwise) and jumps(node.function) for node in nodes)
 
 
 def levels_of(encoding: Encoding, population: Population, name: str) -> tuple[list[Any], int] | None:

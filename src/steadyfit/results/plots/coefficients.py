@@ -16,7 +16,7 @@ from steadyfit.results.answers.wording import mean_name, sentence_case
 from steadyfit.results.effects import Effect, curve_of, effects_of, shown_label
 from steadyfit.results.plots.axis import add_rug, level_axis, value_axis
 from steadyfit.results.plots.canvas import Canvas, add_legend
-from steadyfit.support.display import number
+from steadyfit.support.display import number, width_of
 from steadyfit.support.plotting import BLUE, GREY, PALETTE, VERMILION, line_style, literal
 
 if TYPE_CHECKING:
@@ -153,7 +153,8 @@ def draw_estimates(fit: "Fit", canvas: Canvas, terms: Any = None, level: float =
     curves = fit.curves() if any(effect.label == "varying" for effect in effects) else None
     labels = [literal(effect.name, 36) for effect in effects]
     pitch = 0.13 + 0.17 * max(label.count("\n") + 1 for label in labels)
-    axes = canvas.panel(6.5, 1.3 + pitch * max(len(effects), 2))
+    widest = max(width_of(line) for label in labels for line in label.splitlines())
+    axes = canvas.panel(5.8 + 0.08 * max(widest, 9), 1.3 + pitch * max(len(effects), 2))
     legend: dict[str, Artist] = {}
     values = []
     for place, effect in enumerate(effects):

@@ -69,15 +69,15 @@ def _about(fit: "Fit", name: str, table: pd.DataFrame) -> Iterator[str]:
     yield from sentences[:_MOST_LEVELS]
     if len(sentences) > _MOST_LEVELS:
         yield f"{name} has {len(sentences) - _MOST_LEVELS} more levels: see the estimates."
-    curves = fit.curves() if varies else pd.DataFrame()
+    curves, index = fit.curves() if varies else pd.DataFrame(), encoding.roles.index
     for effect in varies[:_MOST_LEVELS]:
         curve = curve_of(curves, fit._record, effect).dropna(subset="estimate").sort_values("estimate")
-        ends = [
-            f"{_with_limits(end)} at {level_text(end['index'], 4)}"
-            for _, end in curve.iloc[[0, -1][: len(curve)]].iterrows()
-        ]
-        if ends:
-            yield f"Along {encoding.roles.index}, the coefficient of {effect.name} runs from {' to '.join(ends)}."
+        if len(curve):
+            low, high = (
+                f"{_with_limits(end)} at {index} = {level_text(end['index'], 4)}"
+                for _, end in curve.iloc[[0, -1]].iterrows()
+            )
+            yield f"The coefficient of {effect.name} varies from a low of {low} to a high of {high}."
 
 
 def _stands_alone(fit: "Fit", name: str) -> bool:
