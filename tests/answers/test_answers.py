@@ -176,6 +176,31 @@ def test_a_loaded_model_keeps_its_statistics_and_needs_rows(data, tmp_path):
         loaded.means("arm", data=data.assign(x=data.x.where(data.index != 0)))
 
 
+def test_a_loaded_model_counts_the_subjects_behind_a_mean(tmp_path):
+    subject, random = np.repeat(np.arange(16), 4), np.random.default_rng(0)
+    rows = pd.DataFrame({"id": subject, "treated": subject < 5, "y": random.normal(size=64)})
+    sf.fit("y ~ treated", rows, subject="id", **CLASSICAL).save(tmp_path / "model.json")
+    found = sf.load(tmp_path / "model.json").means("treated", data=rows).iloc[1]
+    assert (found.ci_high - found.estimate) / found.std_error == pytest.approx(stats.t.ppf(0.975, 4))
+
+
+@pytest.mark.parametrize("study", ["clusters", "series", "dropout"])
+def test_answers_and_influence_go_by_the_independent_units(data, study, tmp_path):
+    rows = data.assign(id=data.index // 4, school=data.index // 12, visit=data.index % 4, moment=data.index)
+    options = {
+        "clusters": {"subject": "id", "cluster": "school"},
+        "series": {"time": "moment", "correlation": "ar1"},
+        "dropout": {"subject": "id", "time": "visit", "dropout": "ipw"},
+    }[study]
+    if study == "dropout":
+        rows = rows[rows.visit <= np.repeat(np.random.default_rng(0).integers(1, 6, 60), 4)]
+    fit = sf.fit("y ~ x + z", rows, **options)
+    assert_same(fit.effect("z"), fit.table().loc[["z"]])
+    assert fit.statistics().notna().all() and fit.influence().notna().all(axis=None)
+    assert study != "clusters" or sorted(fit.influence().index) == list(range(20))
+    assert study != "series" or abs(fit.rho) < 1
+
+
 def test_the_reference_is_the_formula_own(data):
     fit = sf.fit("y ~ C(arm, Treatment('b')) + x", data, **CLASSICAL)
     assert fit.effect("arm")[["arm", "reference"]].to_numpy().tolist() == [["a", "b"], ["c", "b"]]

@@ -116,11 +116,14 @@ class _Asked:
     def read(cls, model: Path, file: Path, reader: reading.Reader, output: Path | None) -> "_Asked":
         check_paths({"the model file": model, "the data file": file}, {"--output": output})
 
+        from steadyfit.results.answers.carriers import unit_columns
         from steadyfit.results.answers.population import population_columns
         from steadyfit.results.fit import load
 
         fit = load(model)
-        return cls(fit, reader.read_for_model(file, fit.encoding, population_columns(fit._record)))
+        # The subjects are used if the file has them, but are not required.
+        only = not unit_columns(fit._record)
+        return cls(fit, reader.read_for_model(file, fit.encoding, population_columns(fit._record), only=only))
 
     def at(self, given: list[str] | None) -> dict[str, list[Any]]:
         at: dict[str, list[Any]] = {}

@@ -52,13 +52,13 @@ class Reader:
         return table
 
     def read_for_model(
-        self, file: Path, encoding: "Encoding", columns: Iterable[str], labels: Iterable[str] = ()
+        self, file: Path, encoding: "Encoding", columns: Iterable[str], labels: Iterable[str] = (), only: bool = True
     ) -> "pd.DataFrame":
         """What held labels in the fit stays text, even if this file has only those that look like numbers."""
         columns = list(columns)
         asked = split_names(self.text)
         text = [name for name in columns if encoding.held_labels(name) or name in asked]
-        return self._read(file, columns, True, [*text, *labels])
+        return self._read(file, columns, only, [*text, *labels])
 
     def _read(self, file: Path, columns: Iterable[str | None], only: bool, text: list[str]) -> "pd.DataFrame":
         table = read_table(

@@ -46,7 +46,7 @@ def assemble(prepared: Prepared, estimate: Estimate, data: object) -> Fit:
         uncertainty=uncertainty.without(separated) if runaway else uncertainty,
         lam=estimate.lam,
         scale=_reported_scale(estimate, rows),
-        rho=None if sample.subject is None else pilot.correlation.rho,
+        rho=None if sample.subject is None and not sample.is_series else pilot.correlation.rho,
         converged=bool(estimate.convergence.converged and not runaway),
         kkt=float(estimate.convergence.kkt),
         warnings=tuple(warnings),

@@ -72,7 +72,7 @@ def _about_scale(estimate: Estimate, rows: dict[str, Floats]) -> Iterator[str]:
 def _skewed(estimate: Estimate, rows: dict[str, Floats]) -> bool:
     """Whether the fit misses the mean of the rows that are no outliers, clearly and by enough to matter."""
     residuals = rows["standardized_residual"][~rows["outlier"]]
-    return bool(abs(residuals.mean()) > 0.15 + 2 * residuals.std() / np.sqrt(estimate.model.clusters.count))
+    return bool(abs(residuals.mean()) > 0.15 + 2 * residuals.std() / np.sqrt(estimate.model.units.count))
 
 
 def _about_subjects(estimate: Estimate) -> Iterator[str]:

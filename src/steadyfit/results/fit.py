@@ -83,7 +83,7 @@ class Fit:
 
     @property
     def rho(self) -> Any:
-        """The working correlation's parameter, or None without subjects.
+        """The working correlation's parameter, or None for independent rows.
 
         For AR(1) it is the correlation at one unit of time (a day, for dates); for Toeplitz an array by lag;
         for unstructured the matrix over the sorted distinct times.
@@ -302,14 +302,15 @@ class Fit:
         return pd.DataFrame(columns, index=prepared.row_labels.copy())
 
     def influence(self) -> pd.DataFrame:
-        """By subject (by row without one), the most influential first.
+        """By cluster, or else by subject, or else by row, the most influential first.
 
+        One series goes by blocks of time, each named by its first row.
         `cooks_distance` is the one-step change from leaving the subject out of the selected model.
         """
         estimate, prepared = self._training("influence")
-        sample, clusters = prepared.sample, estimate.model.clusters
+        clusters = estimate.model.units
         mean_weight = clusters.total(self._rows["weight"] * self._rows["leverage_weight"]) / clusters.sizes
-        labels = prepared.row_labels[sample.rows] if prepared.subject_labels is None else prepared.subject_labels
+        labels = prepared.unit_labels(clusters.starts[:-1])
         frame = pd.DataFrame({"cooks_distance": self._cooks_distance, "mean_weight": mean_weight}, index=labels)
         return frame.sort_values("cooks_distance", ascending=False, kind="stable")
 

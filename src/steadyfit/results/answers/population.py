@@ -31,12 +31,13 @@ _CURVE_POINTS = 60
 class Population:
     frame: pd.DataFrame  # The model's input columns, without missing values.
     weights: Floats  # They sum to one.
+    positions: Ints  # Of the rows in the user's data.
 
     def thinned(self, limit: int) -> "Population":
         if len(self.frame) <= limit:
             return self
         rows = np.random.default_rng(0).choice(len(self.frame), limit, replace=False)
-        return Population(self.frame.iloc[rows], self.weights[rows] / self.weights[rows].sum())
+        return Population(self.frame.iloc[rows], self.weights[rows] / self.weights[rows].sum(), self.positions[rows])
 
     def even_values(self, name: str) -> list[Any]:
         """For a curve: over the whole range."""
@@ -91,7 +92,11 @@ def fitted_population(record: Record, prepared: Prepared, inputs: dict[str, Any]
     weights = np.ones(len(frame)) if sample.weights is None else sample.weights
     if record.description.precision_weights:
         weights = weights / frame[record.encoding.roles.weights].to_numpy(float)
-    return Population(_with_typed_dates(record.encoding, frame[counted]), weights[counted] / weights[counted].sum())
+    return Population(
+        _with_typed_dates(record.encoding, frame[counted]),
+        weights[counted] / weights[counted].sum(),
+        sample.rows[counted],
+    )
 
 
 def population_columns(record: Record) -> list[str]:
@@ -123,7 +128,7 @@ def given_population(record: Record, data: Any) -> Population:
     source, positions, wanted = open_frame(data), positions[weights > 0], set(names)
     columns = {name: source.array(place)[positions] for place, name in enumerate(source.names) if name in wanted}
     frame = _with_typed_dates(encoding, pd.DataFrame(columns, index=table.row_labels[positions]))
-    return Population(frame, weights[weights > 0] / weights.sum())
+    return Population(frame, weights[weights > 0] / weights.sum(), positions)
 
 
 def _with_typed_dates(encoding: Encoding, frame: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Means and effects: what the user asked, read into settings, and answered."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +11,7 @@ import pandas as pd
 from steadyfit.errors import InputError, choose
 from steadyfit.parts.links import Identity, Link, Log, Logit
 from steadyfit.results.answers.averages import Averages, Setting
+from steadyfit.results.answers.carriers import carriers
 from steadyfit.results.answers.limits import Answers
 from steadyfit.results.answers.population import column_named, given_population, kind_of, levels_of, terms_using
 from steadyfit.results.answers.sources import Refitted, Source, Stored
@@ -59,6 +61,7 @@ class Question:
             self._source = Stored(fit._record, fit._under("any"))
             if np.isnan(self._source.coef).any():
                 raise InputError("This model was saved with a coefficient that has no estimate. Fit it again.")
+        self._given_rows = None if fit.has_rows else data
         training = None if fit._prepared is None else fit._prepared.sample
         self._averages = Averages(fit._record, self._source, self.population, training)
 
@@ -152,7 +155,15 @@ class Question:
 
     def _answers(self, scaled: Floats, link: Link, covariance: str) -> Answers:
         values, gradients = scaled[:, 0], scaled[:, 1:]
-        return Answers.of(self._source, values, gradients, link, covariance, self._averages.undetermined(gradients))
+        answers = Answers.of(self._source, values, gradients, link, covariance, self._averages.undetermined(gradients))
+        if self._given_rows is None or covariance == "sandwich":
+            return answers
+        # The mean of a small group can rest on fewer subjects than any of its coefficients does.
+        fewest = carriers(self._record, self._source, self.population, self._given_rows, gradients)
+        several = np.count_nonzero(gradients, axis=1) > 1
+        return replace(
+            answers, df=np.where(several & np.isfinite(answers.df), np.minimum(answers.df, fewest), answers.df)
+        )
 
 
 def _listed(values: Any, what: str) -> list[Any]:

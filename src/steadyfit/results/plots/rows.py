@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from steadyfit.results.answers.carriers import unit_columns
 from steadyfit.results.plots.canvas import Canvas, add_legend
 from steadyfit.support.arrays import Flags, Floats
 from steadyfit.support.display import label_text
@@ -24,7 +25,7 @@ def lacks_rows(fit: "Fit") -> str | None:
 
 
 def lacks_subjects(fit: "Fit") -> str | None:
-    if fit.description.n_subjects is None:
+    if not unit_columns(fit._record):
         return 'this model has no subjects. Fit it with subject=, or use plot("weights")'
     return lacks_rows(fit)
 
@@ -108,8 +109,8 @@ def draw_subjects(fit: "Fit", canvas: Canvas) -> None:
     axes.set_xlim(-0.05, 1.05 * max(1, x.max()))
     for priority in (y, (1 - x) * (x <= 0.5)):
         _name_points(axes, subjects.index, x, y, priority)
-    name = literal(", ".join(fit.encoding.roles.subject), 30)
-    axes.set(xlabel=f"Mean weight of the subject's rows (by {name})", ylabel="Cook's distance")
+    name = literal(", ".join(unit_columns(fit._record)), 30)
+    axes.set(xlabel=f"Mean weight of the rows, by {name}", ylabel="Cook's distance")
 
 
 def draw_outliers(fit: "Fit", canvas: Canvas) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from steadyfit.errors import listing
+from steadyfit.results.answers.carriers import unit_columns
 from steadyfit.results.effects import shown_label
 from steadyfit.results.summary.blocks import Block, Bullets, Table
 from steadyfit.results.tables import test_table
@@ -81,7 +82,7 @@ def tests_table(fit: "Fit") -> Table:
 def row_tables(fit: "Fit") -> list[Block]:
     if not fit.has_rows:
         return [Bullets("Flagged rows", ["A saved model holds no training rows. Fit it again to see them."])]
-    return [_flagged_rows(fit), *([] if fit.description.n_subjects is None else [_influential_subjects(fit)])]
+    return [_flagged_rows(fit), *([_influential_subjects(fit)] if unit_columns(fit._record) else [])]
 
 
 def _flagged_rows(fit: "Fit") -> Block:
@@ -114,5 +115,7 @@ def _influential_subjects(fit: "Fit") -> Table:
         [label_text(row.Index), number(row.cooks_distance, 3), f"{row.mean_weight:.2f}"]
         for row in fit.influence()[:_MOST_SUBJECTS].itertuples()
     ]
-    header = [", ".join(fit.encoding.roles.subject), "Cook's distance", "Mean weight"]
-    return Table("The most influential subjects", header, rows)
+    header = [", ".join(unit_columns(fit._record)), "Cook's distance", "Mean weight"]
+    return Table(
+        f"The most influential {'subjects' if fit.encoding.roles.cluster is None else 'clusters'}", header, rows
+    )
