@@ -42,6 +42,12 @@ nav:
   - Choosing a method: choosing.md
   - Families, links and weights: families.md
   - Intervals and tests: inference.md
+  - Means, effects and contrasts: answers.md
+  - Case studies:
+      - A trial with a binary outcome: case-studies/trial.md
+      - Costs: case-studies/costs.md
+      - A rate table: case-studies/rates.md
+      - A wide omics problem: case-studies/omics.md
   - Coming from R: from-r.md
   - Mathematics:
       - Model, tuning and inference: mathematics.md

@@ -103,4 +103,5 @@ def _terms(fit: "Fit") -> str:
 
 def _convergence(fit: "Fit") -> str:
     solver = "" if fit.description.solver == "auto" else f", solver {fit.description.solver}"
-    return f"{'converged' if fit.converged else 'did NOT converge'} (kkt {fit.kkt:.1g}{solver})"
+    certificate = f"(kkt {fit.kkt:.1g}{solver})"
+    return f"converged {certificate}" if fit.converged else f"did NOT converge {certificate}; the warnings say why"
