@@ -58,6 +58,20 @@ class ShiftedCovariates:
 
 
 @dataclass(frozen=True)
+class WrongUnit:
+    """In a share of the rows x1 is multiplied by `factor`. It was measured with this `mean`, and centred afterwards."""
+
+    share: float
+    factor: float
+    mean: float = 0.0
+
+    def __call__(self, rng: Generator, x: Floats, y: Floats, subject: Ints) -> Ints:
+        rows = _pick(rng, len(y), self.share)
+        x[rows, 0] = (x[rows, 0] + self.mean) * self.factor - self.mean
+        return rows
+
+
+@dataclass(frozen=True)
 class TightCluster:
     """A share of the rows shrinks to a tenth of its spread around x = 3, y = 0, where a fit can reach all."""
 

@@ -14,6 +14,7 @@ from steadyfit.simulation.contaminations import (
     ShiftedResponses,
     ShiftedSubjects,
     TightCluster,
+    WrongUnit,
 )
 from steadyfit.simulation.designs import Errors, MixedCovariates, NormalCovariates, draw_visits
 from steadyfit.support.arrays import Flags, Floats
@@ -101,6 +102,7 @@ SCENARIOS = {
     "tight_cluster": Scenario("10% of rows in a tight cluster at x = 3, y = 0", TightCluster(0.1)),
     "shifted_subjects": Scenario("10% of subjects, every y +10", ShiftedSubjects(0.1)),
     "noise_outliers": Scenario("10% of rows, every irrelevant x +5", ShiftedCovariates(0.1, columns=(2, 3, 5, 6, 7))),
+    "wrong_unit": Scenario("20% of rows, x1 times 10", WrongUnit(0.2, 10)),
     "skewed": Scenario("Log-normal and binary covariates, no contamination", covariates=MixedCovariates()),
     "skewed_outliers": Scenario(
         "Log-normal and binary covariates, 10% of y +10", ShiftedResponses(0.1), covariates=MixedCovariates()

@@ -14,27 +14,35 @@ LONG_TAIL = 0.4  # A log-normal tail needs this share more evidence: its extreme
 SECOND_MODE = (2.5, 3.2)  # The z statistic of a density that rises again on the log scale,
 RISE = 1.2  # by more than this factor,
 WINDOWS = ((0.25, 0.25), (0.5, 0.5), (0.5, 1.0), (0.75, 1.5))  # from one window to the next, in log units.
+MODE_STEPS = 3.0  # Sizes are raised by this many steps of a tied response, whose values are no modes.
 MODE_EDGE = (0.6, 0.8)  # A mode begins where its z reaches this share of its peak.
 CROWD = (2.3, 3.4)  # The log of how many times more values lie beyond a point than the tail's shape allows,
 CROWD_EVIDENCE = 10.0  # less this over their number.
 SHAPE_QUANTILES = (0.45, 0.85)  # That shape is read from these quantiles of the side,
 SHAPE_MARGIN = (0.2, 2.0)  # and raised by the first, plus the second over the root of the side's size.
+HEAVY_SHAPE = (0.9, 0.5)  # What exceeds the first is multiplied by the second: errors inflate a heavy shape most.
 
-# Errors scattered widely on both sides of a symmetric core
+# Errors scattered widely around a symmetric core
 SCATTERED = (6.0, 9.0)  # In scales: values so far out,
 SCATTER_SHARE = (0.012, 0.025)  # in this share on each side, are no tail.
 ODDS = (1.0, -0.5)  # The log odds of an honest value against the near end of such errors.
-SKEWED = (0.12, 0.05)  # The core's mean less its median, in scales, beyond what chance explains.
+SKEWED = (0.06, 0.02)  # The core's mean less its median, in scales, beyond what chance explains.
+SKEW_CLIP = 2.5  # That mean is of values clipped at this many scales,
+SKEW_CHANCE = 1.5  # and chance explains this over the root of their number.
+SCATTER_PRIOR = 50.0  # The share is taken of this many more rows, so that two errors in a small sample are not enough.
 
 # Ties
 TIE = 1e-4  # Values within this share of a scale are equal.
+FEWEST_LEVELS = 5  # No value stands apart in a column with fewer.
 PILE = 0.1  # A value that this share of rows has is honest,
 PILE_REACH = 3.5  # if it is this near to the others, in their scales,
-BIG_PILE = 0.25  # or if it is zero or a bound of the family, and this common.
+BIG_PILE = 0.25  # or if it is zero or a bound of the family, and this common, or is most of the rows.
+SPIKE = 1.5  # A pile this many times commoner than every other value says nothing about the others' spread.
 RESOLUTION = 0.8  # No scale is less than this share of the step between tied values.
 
 # The model of the errors
-TREND_EVIDENCE = 10.0  # The chi-squared at which their centre, or their size, starts to follow the fitted value.
+GROSS = (3.0, 4.0)  # In scales: the errors that the start leaves out, and the nearest that count as scattered.
+TREND_EVIDENCE = 10.0  # The chi-squared at which their size, or their centre, starts to follow the fitted value.
 GROUP_SCALES = (2.0, 4.0, 8.0, 16.0, 32.0)  # How many times wider a level's errors may be.
 GROUP_EVIDENCE = 7.0  # The log odds against each of those.
 OUTLIER_COST = 5.5  # Minus the log density of a gross error, in error scales.
@@ -47,9 +55,6 @@ SUSPECT_CAUTION = 0.5  # Multiplies the evidence that such a value needs.
 BODY_CAUTION = 1.5  # The same for the rows that are judged as a body, whatever their errors.
 BLIND = (4.0, 10.0)  # A body is rejected whole if ignoring its covariates saves this deviance,
 MISFIT = (2.0, 4.0)  # and its mean squared error is this many times the others'.
-PULL = (8.0, 12.0)  # If it adds this deviance to the other rows' fit,
-GROSS = (3.0, 4.0)  # each of its rows is rejected at this many scales from that fit,
-MOST_DOUBT = 3.0  # with at most this added to its variance for being hard to predict.
 MINORITY = (0.03, 0.06)  # A body with a smaller share of the rows has no more say than all the others together:
 FAIR_SAY = (0.01, 1.0)  # its weight follows their information over its own.
 
@@ -61,8 +66,20 @@ MOST_REJECTED = (0.4, 0.5)  # At this share no bulk is left to judge by.
 # Symmetric heavy tails
 T_DF = 3.0
 GAIN = (1.25, 1.6)  # The precision that Student's weights would gain.
-SHORT_SIDE = (1.45, 1.65)  # Mean square over squared mean, on the lighter side. A Gaussian has 1.57.
 SHIFT = (3.0, 2.0)  # How far those weights move the mean, in standard errors.
 UNEVEN = (16.0, 10.0)  # The chi-squared for their depending on the covariates.
 
-SETTLED = 1e-4  # The fixed point: no weight moves by more.
+# The start
+CENTRAL = 0.99  # The quantile of the covariates' distances within which rows are fitted.
+ROWS_A_COLUMN = 5  # With fewer rows for each column, errors are judged on selected columns only.
+FEW_COLUMNS = 7  # The size of the first model, in which outliers cannot hide.
+PLAUSIBLE = 4.0  # In scales: the responses that the first subsets hold.
+TIGHT = 0.3  # Rows with less than this share of the median room around them share their vote.
+TRIMMED = (2.25, 3.25)  # In scales: the errors that the trimmed fit's last steps leave out.
+TRIMMED_CAP = 2.5  # In median errors: the most that a row costs a candidate fit.
+
+# The fixed point
+DECISION = (0.3, 0.9)  # From attachment to weight. A trace of a vast error would still tilt the fit.
+FREE_ROUNDS = 3  # After these, a weight that turns back moves half as far.
+MOST_ROUNDS = 40
+SETTLED = 1e-4  # No weight moves by more.

@@ -41,7 +41,7 @@ def guard_against(
         variance = 1.0 if family.known_variance else variance
         return (rows @ counts) * (np.log(variance) + mean(squares, rows) / variance)
 
-    typical, information = mean(apart, rest), _information(errors, matrix, fitted, rest)
+    typical = mean(apart, rest)
     unit = max(typical, family.known_variance)
 
     def unrelated(body: Floats, eta: Floats) -> Floats:
@@ -50,21 +50,13 @@ def guard_against(
             together, body, max(mean(together, body), typical)
         )
         wrong = deviance(apart, rest, typical) + deviance(blind, body, mean(blind, rest))
-        return ramp(honest - wrong, constants.BLIND) * ramp(mean(np.minimum(apart / unit, 9.0), body), constants.MISFIT)
+        return ramp(honest - wrong, constants.BLIND) * ramp(
+            mean(np.minimum(apart / unit, constants.GROSS[0] ** 2), body), constants.MISFIT
+        )
 
     for body in bodies:
-        share, eta, rows = np.average(body, weights=counts), fit(np.maximum(rest, body)), np.flatnonzero(body)
-        rejected = np.full(len(trust), unrelated(body, eta))
-        # Rows that are rejected already must not discredit an honest class that they lie among.
-        eta = fit(np.maximum(rest, body * trust * guard))
-        pull = deviance(errors.surprise(eta) ** 2, rest, typical) - deviance(apart, rest, typical)
-        if pull > constants.PULL[0] and rejected[0] < 1:
-            doubt = np.vecdot(np.linalg.solve(information, matrix[rows].T).T, matrix[rows]).clip(
-                0, constants.MOST_DOUBT
-            )
-            gross = ramp(np.sqrt(apart[rows] / unit / (1 + doubt * (not family.known_variance))), constants.GROSS)
-            rejected[rows] = np.maximum(rejected[rows], ramp(pull, constants.PULL) * gross)
-        weight = 1 - rejected * (1 - ramp(share, constants.CLASS))
+        share = np.average(body, weights=counts)
+        weight = 1 - unrelated(body, fit(np.maximum(rest, body))) * (1 - ramp(share, constants.CLASS))
         if (minority := ramp(share, constants.MINORITY)) < 1 and (body * weight).any():
             # At one common mean, since a row whose fitted mean is at a bound has its say in every smaller model.
             own, others = (_information(errors, matrix, level, part) for part in (body * weight, rest))

@@ -91,7 +91,8 @@ def _gaps(sizes: Floats, counts: Floats, first: int, step: float, caution: float
 def _modes(sizes: Floats, counts: Floats, first: int, step: float, caution: float) -> Floats:
     """For each size from `first` on, how surely a second mode starts there. An honest tail only thins out."""
     origin, last = _BEFORE.max(), _BINS + _BEFORE.max() + _AFTER.max()
-    places = (np.log((sizes + 3 * step + 1e-9) / (constants.NEAREST + 3 * step)) / _BIN + origin).clip(-1, last)
+    lift = constants.MODE_STEPS * step
+    places = (np.log((sizes + lift + 1e-9) / (constants.NEAREST + lift)) / _BIN + origin).clip(-1, last)
     # Each value is shared between two bins, so that the counts are continuous in it.
     bins, share = np.divmod(places + 1, 1)
     bins = bins.astype(int)
@@ -119,6 +120,7 @@ def _crowds(sizes: Floats, counts: Floats, first: int, step: float, caution: flo
     )
     shape = np.interp(far / max(near, 1e-9), _QUANTILE_RATIOS, _SHAPE_GRID)
     shape += constants.SHAPE_MARGIN[0] + constants.SHAPE_MARGIN[1] / np.sqrt(total)
+    shape -= (1 - constants.HEAVY_SHAPE[1]) * max(shape - constants.HEAVY_SHAPE[0], 0)
     z = np.log1p(sizes[first:] * np.expm1(shape * _SHAPE_SCORES[1]) / max(far, 1e-9)) / shape
     beyond = np.maximum(total - (below - counts)[first:], 1.0)
     excess = np.log(beyond / (2 * total)) - special.log_ndtr(-z) - constants.CROWD_EVIDENCE / beyond

@@ -16,11 +16,10 @@ from steadyfit.support.arrays import Flags, Floats
 
 # With more rows, only the doubtful ones have a leverage that matters.
 _FEW_ROWS = 3000
-_FEWEST_LEVELS = 5
 
 
 class ErrorModel:
-    """The errors' centre may bend with the fitted value, and their size may follow it and differ between groups."""
+    """The errors' size may follow the fitted value and differ between groups. With subjects, their centre may bend."""
 
     def __init__(self, model: Model) -> None:
         self.model, self.family, y = model, model.options.family, model.sample.y
@@ -61,8 +60,11 @@ class ErrorModel:
         fitted = eta + model.offset
         fitted = fitted - np.average(fitted, weights=counts * weights)
         fitted /= np.sqrt(np.average(fitted**2, weights=counts * weights)) + 1e-3 * self._least(eta, counts)
-        errors, doubt = self._left_out(matrix, eta, fitted, weights, counts)
+        errors, doubt = self._left_out(matrix, eta, weights, counts)
         least = self._least(eta, counts * weights)
+        if not model.clusters.all_single:
+            # A subject's rows differ so little that a curve which the model lacks would hide their errors.
+            errors -= bend(errors, fitted, counts * weights)
         errors /= size_trend(errors, fitted, counts * weights, least)
         errors /= group_scales(errors, groups, counts, weights, least)
         trust = np.ones(len(eta))
@@ -73,12 +75,15 @@ class ErrorModel:
         trust = np.maximum(trust, ramp(doubt, constants.DOUBT) * (1 - ramp(np.abs(errors) / scale, constants.EXCUSED)))
         suspect = np.maximum(suspect, ramp(doubt, constants.DOUBT))
         trust = np.minimum(trust, 1 - suspect * _gross(errors, counts * weights, least))
+        # A piled response is honest as a value, but its row may have a wrong covariate. Its error is the plain
+        # one, since the others' were centred without the pile.
+        piled = 1 - suspect * _gross(self.surprise(eta) / doubt, model.counts * weights, least)
         within = errors
         if correlation > 0:
             within = within_subjects(model, errors, trust * weights * judged, correlation)
             trust[judged] = np.minimum(trust[judged], attachment(within[judged], counts[judged], least))
         trust[judged] = unmixed(within[judged], counts[judged], trust[judged], least)
-        return np.where(self.ties.honest, 1.0, trust)
+        return np.where(self.ties.honest, piled, trust)
 
     @cached_property
     def jointly_detached(self) -> Floats:
@@ -124,9 +129,7 @@ class ErrorModel:
         neighbour = np.where(y + least < self.family.bounds[1], y + least, y - least).clip(*self.family.bounds)
         return float(np.average(np.abs(self.surprise(eta) - self.surprise(eta, neighbour)), weights=weights)) + 1e-12
 
-    def _left_out(
-        self, matrix: Floats, eta: Floats, fitted: Floats, weights: Floats, counts: Floats
-    ) -> tuple[Floats, Floats]:
+    def _left_out(self, matrix: Floats, eta: Floats, weights: Floats, counts: Floats) -> tuple[Floats, Floats]:
         """Each row's error from a fit without it over `doubt`, the factor by which predicting it widens that error.
 
         So a far row neither passes by pulling the fit to itself, nor fails for being hard to predict.
@@ -145,7 +148,6 @@ class ErrorModel:
         # The fit has not centred these errors if it included a pile, or is on a link's scale.
         centre = np.average(errors, weights=roots**2)
         errors = errors - centre - matrix @ (inverse @ (rooted @ ((errors - centre) * roots)))
-        errors -= bend(errors, fitted, roots**2)
         rows: Flags | slice = slice(None)
         if len(eta) > _FEW_ROWS:
             rows = (weights < 1) | (errors**2 > constants.NEAREST**2 * np.average(errors**2, weights=roots**2))
@@ -159,7 +161,7 @@ class ErrorModel:
 
 def _attached_levels(ties: Ties, caution: float) -> Floats:
     """Each row's attachment in one column. A distinct value counts once: many rows at a dose do not make it wrong."""
-    if len(ties.levels) < _FEWEST_LEVELS:
+    if len(ties.levels) < constants.FEWEST_LEVELS:
         return np.ones(len(ties.codes))
     kept = attachment(ties.levels, np.ones(len(ties.levels)), ties.least, caution=caution)
     return np.where(ties.honest, 1.0, kept[ties.codes])

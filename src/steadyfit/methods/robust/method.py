@@ -33,7 +33,8 @@ class Robust(Method):
         errors, width, penalized = ErrorModel(model), model.design.matrix.shape[1], model.options.penalty is not None
         weights, support = robust_start(errors)
         # Weights that come from the full model owe nothing to the selection.
-        whole = not penalized or support.all() or width <= min(model.counts.sum() / 5, _MOST_JUDGED_COLUMNS)
+        room = min(model.counts.sum() / constants.ROWS_A_COLUMN, _MOST_JUDGED_COLUMNS)
+        whole = not penalized or support.all() or width <= room
         for _ in range(1 if whole else 2):
             weigher = Weigher(errors, support | whole)
             trust, guard, settled = weigher.settle(weights, self.leverage)

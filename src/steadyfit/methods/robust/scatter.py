@@ -1,4 +1,4 @@
-"""Errors scattered widely on both sides, as from a wrong unit in a centred covariate. They leave no gap."""
+"""Errors of many sizes, as from a wrong unit in a covariate. The smaller ones leave no gap."""
 
 import numpy as np
 
@@ -10,13 +10,15 @@ from steadyfit.support.arrays import Floats
 def unmixed(values: Floats, counts: Floats, weights: Floats, least: float) -> Floats:
     """Lower the `weights` of scattered values, and of those that are more likely their near end than honest.
 
-    Only errors on both sides count, so that what is cut is symmetric and leaves the mean alone.
+    Only a symmetric core is cut: a skewed one has an honest tail where those errors would be.
     """
     centre, scale = centre_and_scale(values, counts, least)
     z = (values - centre) / scale
-    share = min(counts @ ramp(z, constants.SCATTERED), counts @ ramp(-z, constants.SCATTERED)) / (counts.sum() + 50)
-    skew = abs(np.average(z.clip(-2.5, 2.5), weights=counts * (1 - ramp(np.abs(z), constants.SCATTERED))))
-    symmetric = ramp(skew - 1.5 / np.sqrt(counts.sum()), constants.SKEWED)
+    share = min(counts @ ramp(z, constants.SCATTERED), counts @ ramp(-z, constants.SCATTERED))
+    share /= counts.sum() + constants.SCATTER_PRIOR
+    clipped = z.clip(-constants.SKEW_CLIP, constants.SKEW_CLIP)
+    skew = abs(np.average(clipped, weights=counts * (1 - ramp(np.abs(z), constants.SCATTERED))))
+    symmetric = ramp(skew - constants.SKEW_CHANCE / np.sqrt(counts.sum()), constants.SKEWED)
     weights = weights * (1 - symmetric * ramp(share, constants.SCATTER_SHARE) * ramp(np.abs(z), constants.GROSS))
     if (weights == 1).all():
         return weights
@@ -26,8 +28,9 @@ def unmixed(values: Floats, counts: Floats, weights: Floats, least: float) -> Fl
     z = (centred / scale).clip(-1e30, 1e30)
     # A detached value at distance d stands for errors spread evenly up to d.
     crowding = (counts - kept) / np.maximum(np.abs(z), constants.NEAREST)
-    density = min(crowding[z > 0].sum(), crowding[z < 0].sum())
-    if density == 0:
-        return weights
+    side = (z > 0).astype(int)
+    near = np.bincount(side, crowding * (1 - ramp(np.abs(z), constants.SCATTERED)), 2)
+    # On one side alone, far errors may be a clump with no near end.
+    density = np.maximum(np.bincount(side, crowding, 2).min(), near[side]) + 1e-300
     odds = np.log(kept.sum() / np.sqrt(2 * np.pi) / density) - z**2 / 2
-    return weights * (1 - symmetric * min(density, 1.0) * ramp(odds, constants.ODDS))
+    return weights * (1 - symmetric * np.minimum(density, 1.0) * ramp(odds, constants.ODDS))

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.errors import ErrorModel
 from steadyfit.methods.robust.trimmed import central_rows, trimmed_fit
 from steadyfit.model.distance import robust_distances
@@ -16,11 +17,9 @@ from steadyfit.parts.scales import median, taper, trimmed_scale
 from steadyfit.solve.path import null_solution, solve_path
 from steadyfit.support.arrays import Flags, Floats
 
-_FEW_COLUMNS = 7
 _START_ROWS = 2000
 _SCREEN_ROWS = 3000
 _MOST_COLUMNS = 120
-_ACCEPTED = (3.0, 4.0)  # Error scales.
 
 
 def robust_start(errors: ErrorModel) -> tuple[Floats, Flags]:
@@ -37,7 +36,7 @@ def robust_start(errors: ErrorModel) -> tuple[Floats, Flags]:
     if not errors.informative or np.count_nonzero(core & judged) < 6:
         return 1.0 * core, _screen(model, None, _room(n_rows // 2), core)
     y, floor = errors.linked, model.floor if errors.family.linear else 1e-7
-    first_room = int(groups.sizes[groups.factors == 0].sum()) + max(_FEW_COLUMNS, int(groups.sizes.max()))
+    first_room = int(groups.sizes[groups.factors == 0].sum()) + max(constants.FEW_COLUMNS, int(groups.sizes.max()))
     for size in [first_room, room] if 1.5 * first_room < min(width, room) else [room]:
         support, squared = _screen(model, y, size, core & judged), model.distances.squared
         columns = groups.spread(support)
@@ -48,15 +47,18 @@ def robust_start(errors: ErrorModel) -> tuple[Floats, Flags]:
         theta, rows = np.zeros(width), model.some_rows(max(_START_ROWS, 10 * int(columns.sum())))
         inside = _if_enough(judged[rows] & core[rows], core[rows], 6 / len(core[rows]))
         theta[columns] = trimmed_fit(model.part(rows, columns), y[rows], inside, squared[rows], floor)
-        sizes = np.abs(y - matrix @ theta) * judged
-        sizes /= trimmed_scale(sizes[rows][inside], int(columns.sum()), floor)
-        weights = core * taper(sizes, *_ACCEPTED)
+        eta, weights = matrix @ theta, 1.0 * core
+        # The link's scale hides a large count's error, and the deviance's scale a small count's.
+        for error in [y - eta] if errors.family.linear else [y - eta, errors.surprise(eta)]:
+            sizes = np.abs(error) * judged
+            sizes /= trimmed_scale(sizes[rows][inside], int(columns.sum()), floor)
+            weights = np.minimum(weights, taper(sizes, *constants.GROSS))
         core = _if_enough(weights > 0, core)
     return weights, support
 
 
 def _room(n_rows: int) -> int:
-    return max(min(n_rows // 5, _MOST_COLUMNS), min(8, n_rows // 3))
+    return max(min(n_rows // constants.ROWS_A_COLUMN, _MOST_COLUMNS), min(8, n_rows // 3))
 
 
 def _if_enough(fewer: Flags, rows: Flags, share: float = 0.5) -> Flags:

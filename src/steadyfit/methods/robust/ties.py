@@ -12,7 +12,7 @@ from steadyfit.support.arrays import Flags, Floats, Ints
 
 class Ties(NamedTuple):
     honest: Flags  # The rows in a pile that joins the other values.
-    largest: Flags  # The rows in the largest such pile, which says nothing about the others' spread.
+    largest: Flags  # The rows in such a pile that dwarfs every other value. It says nothing about the others' spread.
     least: float  # The smallest scale that the values can show.
     levels: Floats  # The distinct values,
     codes: Ints  # and each row's place among them.
@@ -29,14 +29,14 @@ def find_ties(values: Floats, counts: Floats, bounds: tuple[float, float] = (0.0
     gaps = np.diff(ordered)
     apart = gaps > constants.TIE * span / np.sqrt(total)
     runs = np.r_[0, np.cumsum(apart)]
-    shares, steps = np.bincount(runs, counts[order]) / total, np.sort(gaps[apart])
-    step = float(steps[(len(steps) - 1) // 2]) * (1 - len(shares) / total) if len(steps) else 0.0
+    sizes = np.bincount(runs, counts[order])
+    shares, step = sizes / total, _step(gaps[apart], sizes) * (1 - len(sizes) / total)
     least = max(constants.RESOLUTION * step, 1e-7 * span, 1e-300)
 
     levels, codes = ordered[np.r_[True, apart]], np.empty_like(runs)
     codes[order] = runs
     honest, largest = np.zeros((2, len(values)), dtype=bool)
-    for run in sorted(np.flatnonzero((shares >= constants.PILE) & (shares * total > 2.5)), key=lambda run: shares[run]):
+    for run in np.flatnonzero((shares >= constants.PILE) & (shares * total > 2.5)):
         inside = runs == run
         if inside.all():
             return Ties(~honest, largest, least, levels, codes)
@@ -44,6 +44,16 @@ def find_ties(values: Floats, counts: Floats, bounds: tuple[float, float] = (0.0
         centre, scale = centre_and_scale(ordered[~inside], counts[order][~inside], least / constants.RESOLUTION)
         natural = min(abs(value - bound) for bound in (0.0, *bounds)) < constants.TIE * span
         if abs(value - centre) < constants.PILE_REACH * scale or shares[run] > (constants.BIG_PILE if natural else 0.5):
-            largest[order] = inside
-            honest |= largest
+            honest[order] |= inside
+            if shares[run] > constants.SPIKE * np.delete(shares, run).max():
+                largest[order] = inside
     return Ties(honest, largest, least, levels, codes)
+
+
+def _step(gaps: Floats, sizes: Floats) -> float:
+    """The median gap between neighbouring values. Each counts by its rarer end, so that errors cannot set the step."""
+    if not len(gaps):
+        return 0.0
+    order = np.argsort(gaps)
+    below = np.cumsum(np.minimum(sizes[:-1], sizes[1:])[order])
+    return float(gaps[order[np.searchsorted(below, below[-1] / 2)]])

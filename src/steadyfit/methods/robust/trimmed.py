@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from steadyfit.methods.robust import constants
 from steadyfit.model.distance import Distances, thinned
 from steadyfit.parts.scales import median, taper, trimmed_scale
 from steadyfit.support.arrays import Flags, Floats
@@ -27,7 +28,7 @@ def trace_weights(matrix: Floats, sizes: Floats) -> Floats:
 
 def central_rows(distances: Distances, n_columns: int) -> Flags:
     """Rows that cannot be leverage points, provided that enough remain to fit."""
-    core = distances.within(0.99) & ~distances.extreme
+    core = distances.within(constants.CENTRAL) & ~distances.extreme
     least = min(len(core), max(len(core) // 2, 2 * n_columns))
     return core if core.sum() >= least else distances.squared <= np.sort(distances.squared)[least - 1]
 
@@ -54,22 +55,22 @@ def trimmed_fit(matrix: Floats, y: Floats, core: Flags, squared: Floats, floor: 
     centered = y - median(y[core])
     deviations = np.abs(centered)
     spread = trimmed_scale(deviations[core], 1, floor)
-    plausible = core & (deviations < 4 * spread)
+    plausible = core & (deviations < constants.PLAUSIBLE * spread)
     subsets = [plausible, plausible & (squared <= median(squared))]
     white, fitted = _whiten(matrix[plausible], centered[plausible] / spread)
     room, votes = _elbow_room(white, white[:, -1] + fitted), 1.0 * core
     # A fit through a tight clump has many tiny residuals, so near-copies of one row share their vote.
-    votes[plausible] = np.minimum((room + 1e-9) / (0.3 * median(room) + 1e-9), 1.0)
+    votes[plausible] = np.minimum((room + 1e-9) / (constants.TIGHT * median(room) + 1e-9), 1.0)
     for outlyingness in (np.vecdot(white, white), -room, *_skewed_projections(white, fitted)):
         subsets.append(plausible.copy())
         subsets[-1][plausible] = outlyingness <= np.partition(outlyingness, (k := 2 * len(outlyingness) // 3))[k]
     starts = [refit(subset, deviations, spread)[1] for subset in subsets]
     candidates = [concentrate(sizes, 2) for sizes in starts]
-    cap = 2.5 * max(min(median(sizes[core]) for sizes in candidates), floor)
+    cap = constants.TRIMMED_CAP * max(min(median(sizes[core]) for sizes in candidates), floor)
     sizes = concentrate(min(candidates, key=lambda sizes: float(votes @ np.minimum(sizes, cap) ** 2)), 2)
     for _ in range(3):
         scale = trimmed_scale(sizes[core], width, floor)
-        theta, sizes = refit(core * taper(sizes / scale, 2.25, 3.25), sizes, scale)
+        theta, sizes = refit(core * taper(sizes / scale, *constants.TRIMMED), sizes, scale)
     return theta
 
 

@@ -16,8 +16,6 @@ from steadyfit.solve.path import solve_unpenalized
 from steadyfit.solve.problem import Problem, Solution
 from steadyfit.support.arrays import Flags, Floats
 
-_MOST_ROUNDS = 40
-_FREE_ROUNDS = 3
 # Rejected rows keep a trace of weight, so that a level which only they hold is still fitted.
 _TRACE = 1e-9
 
@@ -106,12 +104,11 @@ class Weigher:
         if not self.errors.informative:
             return np.ones(len(trust)), True
         pace, last = np.ones((2, len(trust)))
-        for count in range(_MOST_ROUNDS):
+        for count in range(constants.MOST_ROUNDS):
             weights = trust * guard
-            change = (
-                self.errors.trust(self._problem.matrix, self.fit(weights), weights, self._groups, self._suspect) - trust
-            )
-            if count >= _FREE_ROUNDS:
+            attached = self.errors.trust(self._problem.matrix, self.fit(weights), weights, self._groups, self._suspect)
+            change = ramp(attached, constants.DECISION) - trust
+            if count >= constants.FREE_ROUNDS:
                 # A weight that turns back moves half as far from then on, which ends any cycle.
                 pace[change * last < 0] /= 2
             trust, last = trust + pace * change, np.where(change != 0, change, last)
