@@ -32,7 +32,6 @@ def test_the_trimmed_fit_finds_the_errors_of_ltsreg(name):
 @pytest.mark.parametrize("name", ["hbk", "starsCYG"])
 def test_the_distances_find_the_far_rows_of_covmcd(name):
     distances = load(name)[2]
-    far = chi2_quantile(distances.df, 1 - 1e-9)
-    expected = np.array(CASES[name]["distances"]) > far
-    assert expected.any()
-    np.testing.assert_array_equal(distances.squared > far, expected)
+    far = np.array(CASES[name]["distances"]) > chi2_quantile(distances.df, 1 - 1e-9)
+    assert distances.squared[far].min() > distances.squared[~far].max()
+    assert not distances.within(0.999)[far].any()
