@@ -76,3 +76,12 @@ def test_a_small_table_covers_with_and_without_overdispersion(dispersion):
         covered.append(quiet_fit("y ~ age + smoke", data, **options).table()["p_value"][1:] > 0.05)
     # Three standard errors of 200 intervals.
     assert np.mean(covered) > 0.9
+
+
+@pytest.mark.parametrize("options", [{"penalty": None}, {"keep": "arm"}, {}])
+def test_equal_arms_have_an_estimate_of_zero_with_its_error(options):
+    data = {"arm": np.repeat([0, 1], 100), "y": np.tile([1, 0, 0, 0], 50)}
+    fit = sf.fit("y ~ arm", data, family="binomial", **options)
+    row = fit.table(covariance="model").loc["arm"]
+    assert_allclose([row.estimate, row.std_error], [0, np.sqrt(2 / 25 + 2 / 75)], atol=1e-8)
+    assert fit.structure["arm"] == ("constant" if options else "zero")

@@ -13,7 +13,7 @@ def assess(estimate: Estimate) -> tuple[Uncertainty, Floats]:
     """The coefficients' uncertainty, and each unit's Cook's distance."""
     pilot, model, theta = estimate.pilot, estimate.model, estimate.theta
     design = model.design
-    support = design.groups.support(theta)
+    support = estimate.support
     # A curve's level is uncertain even where the penalty has set it to zero.
     levels = np.isin(design.group_term, design.group_term[support & design.group_varies]) & ~design.group_varies
     used = design.groups.spread(support | (levels & model.options.grouped))

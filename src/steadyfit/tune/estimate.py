@@ -13,7 +13,7 @@ from steadyfit.parts.criteria import AIC, Auto, HeldOut
 from steadyfit.select.regime import omits_effects, strict_refit
 from steadyfit.select.search import Search, Step, best_step
 from steadyfit.select.shrinkage import shrunken_path
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
 from steadyfit.tune.baseline import flat_baseline
 from steadyfit.tune.holdout import held_out_steps
 from steadyfit.tune.spline_size import choose_spline
@@ -90,9 +90,15 @@ class Estimate:
         return coef
 
     @property
+    def support(self) -> Flags:
+        """The groups in the model. Without a penalty that is all: an estimate of exactly zero is still an estimate."""
+        support = self.model.design.groups.support(self.theta)
+        return support | (self.model.options.penalty is None)
+
+    @property
     def structure(self) -> dict[str, str]:
         design = self.model.design
-        support = design.groups.support(self.theta)
+        support = self.support
         names = [term.name for term in self.model.sample.terms] + ["Intercept"]
         labels = {"Intercept": "constant"} | dict.fromkeys(names[:-1], "zero")
         for term, varies in zip(design.group_term[support], design.group_varies[support], strict=True):
