@@ -5,6 +5,7 @@ import argparse
 from benchmarks.markdown_table import markdown_header, markdown_row
 from benchmarks.validation.default import check_cars, check_clean, check_contaminated, check_honest_rows
 from benchmarks.validation.families import check_families
+from benchmarks.validation.honest import check_public, check_shapes
 from benchmarks.validation.outcomes import check_outcomes
 from benchmarks.validation.selection import check_selection
 from benchmarks.validation.subjects import check_coverage, check_placebo, check_slip
@@ -22,6 +23,8 @@ CHECKS = {
     "cars": check_cars,
     "honest_rows": check_honest_rows,
     "families": check_families,
+    "public": check_public,
+    "shapes": check_shapes,
     "outcomes": check_outcomes,
     "selection": check_selection,
     "weights": check_weights,

@@ -103,3 +103,10 @@ def test_outside_the_range_coefficients_keep_their_end_values(family):
     with pytest.warns(sf.FitWarning, match="2 value.* outside the fitted range"):
         beyond = fit.predict(rows.assign(u=[-5, 9]))
     assert_allclose(beyond, fit.predict(rows.assign(u=[data["u"].min(), data["u"].max()])))
+
+
+def test_rounding_noise_on_a_tied_index_changes_nothing():
+    data = visits(wave=1.0).assign(u=lambda rows: (6 * rows["u"]).round())
+    noisy = data.assign(u=data["u"] + 1e-9 * np.random.default_rng(0).normal(size=len(data)))
+    exact, other = (quiet_fit(FORMULA, rows, index="u") for rows in (data, noisy))
+    np.testing.assert_allclose(other.coef, exact.coef, atol=1e-6)

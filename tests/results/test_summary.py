@@ -125,3 +125,9 @@ def test_ratios_lead(fitted, name, title):
     text, ratio = str(fitted(name).summary()), fitted(name).table(exponentiate=True).loc["z", "estimate"]
     assert text.index(title) < text.index("Estimates")
     assert float(line_of(fitted(name), "z").split()[2]) == pytest.approx(ratio, rel=5e-3)
+
+
+def test_a_ratio_with_vast_limits_is_printed():
+    from steadyfit.results.summary.estimates import ratio_texts
+
+    assert ratio_texts(2.0, 1e-200, 1e200) == ["2.00", "1.00e-200", "1.00e+200"]

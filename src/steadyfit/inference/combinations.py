@@ -8,7 +8,7 @@ import numpy as np
 from steadyfit.inference.controls import Controls, is_separated, response_model
 from steadyfit.inference.submodel import Submodel
 from steadyfit.inference.uncertainty import Uncertainty
-from steadyfit.inference.unselected import _EVENTS_EACH, _allows_all, _full_model, _room, _whole
+from steadyfit.inference.unselected import EVENTS_EACH, allows_all, as_submodel, full_model
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.tune.estimate import Estimate
 from steadyfit.tune.separation import separated_slots
@@ -70,8 +70,8 @@ class JointFits:
     def __init__(self, estimate: Estimate) -> None:
         self._estimate, self._full = estimate, None
         if estimate.model.options.penalty is None:
-            self._full = JointFit(estimate, _whole(estimate))
-        elif _allows_all(estimate.pilot) and not is_separated(full := _full_model(estimate)):
+            self._full = JointFit(estimate, as_submodel(estimate))
+        elif allows_all(estimate.pilot) and not is_separated(full := full_model(estimate)):
             self._full = JointFit(estimate, full)
 
     @property
@@ -90,6 +90,6 @@ class JointFits:
 
     @cached_property
     def _selection(self) -> tuple[Submodel, Controls]:
-        room = _room(self._estimate.pilot, _EVENTS_EACH)
+        room = self._estimate.pilot.room(EVENTS_EACH)
         base = response_model(self._estimate.pilot, room)
         return base, Controls(base, room)

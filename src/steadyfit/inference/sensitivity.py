@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from steadyfit.inference.submodel import Submodel, counted_rows
+from steadyfit.inference.submodel import Submodel
 from steadyfit.methods.choice import choose_method
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.tune.estimate import Estimate
@@ -58,7 +58,7 @@ def compare(estimate: Estimate, rows: dict[str, Floats]) -> Sensitivity:
 def _compared_groups(estimate: Estimate, rows: dict[str, Floats]) -> Flags:
     """The selected ones, and those that the lost weight may have kept out."""
     model = estimate.model
-    groups, matrix, n_rows = model.design.groups, model.design.matrix, counted_rows(estimate.pilot)
+    groups, matrix, n_rows = model.design.groups, model.design.matrix, estimate.pilot.counted_rows
     support = groups.support(estimate.theta)
     if matrix.shape[1] <= min(_WHOLE_MODEL, n_rows / 2):
         return np.ones_like(support)

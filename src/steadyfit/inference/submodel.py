@@ -21,17 +21,10 @@ from steadyfit.support.memory import require_memory
 
 # A table of counts is small with fewer residual degrees of freedom than this.
 _SMALL_TABLE = 50
-# There the model's errors replace the sandwich's as its degrees of freedom fall from the second to the first.
+# There the model's errors replace the sandwich's as its fewest degrees of freedom fall from the second to the first.
 _HANDOVER_DF = (4.0, 12.0)
 # The family's own variance counts as this many rows, unless Pearson's test refutes it at this level.
 _PRIOR_DF, _REFUTED = 5.0, 0.01
-
-
-def counted_rows(pilot: Pilot) -> float:
-    """Repeated rows count each time, and rejected rows not at all."""
-    counts = pilot.model.counts
-    rejects = pilot.trust is not None and pilot.equation.classical
-    return float((counts * pilot.trust if rejects else counts).sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +57,7 @@ class Submodel:
 
     @cached_property
     def n_rows(self) -> float:
-        return counted_rows(self.pilot)
+        return self.pilot.counted_rows
 
     @property
     def has_errors(self) -> bool:
@@ -158,18 +151,27 @@ class Submodel:
         prior = _PRIOR_DF * min(special.chdtrc(df, pearson) / _REFUTED, 1.0)
         return self._nominal * max((pearson + prior) / (df + prior), 1.0), df + prior
 
+    @cached_property
+    def _model_share(self) -> float:
+        """The weight of a small table's model-based covariance. One for the whole fit, so that combinations agree."""
+        return float(taper(self.sandwich.degrees_of_freedom(self.to_coef[1]).min(), *_HANDOVER_DF))
+
+    @cached_property
+    def _roots(self) -> list[Floats]:
+        return [root_of(part) for part in (self.sandwich.corrected, self.sandwich.model, self.sandwich.plain)]
+
     def uncertainty(self, slots: Ints, to_coef: Floats) -> Uncertainty:
         """`to_coef` maps the free coefficients to those in `slots`."""
         if not self.has_errors:
             return Uncertainty.unknown(slots)
         sandwich = self.sandwich
-        root, df = to_coef @ root_of(sandwich.corrected), sandwich.degrees_of_freedom(to_coef)
-        unit = to_coef @ root_of(sandwich.model)
+        root, unit, plain = (to_coef @ own for own in self._roots)
+        df = sandwich.degrees_of_freedom(to_coef)
         residual_df = np.full(len(df), self.n_rows - self.width if self._nominal is None else np.inf)
         model_df = residual_df if self.pilot.model.sample.independent else df
         if self._is_small_table:
-            (dispersion, table_df), share = self._moderated, taper(df, *_HANDOVER_DF)
-            root = np.hstack((root * np.sqrt(1 - share[:, None]), unit * np.sqrt(dispersion * share[:, None])))
+            (dispersion, table_df), share = self._moderated, self._model_share
+            root = np.hstack((root * np.sqrt(1 - share), unit * np.sqrt(dispersion * share)))
             df = 1 / (share / table_df + (1 - share) / df)
         else:
             shortfall = self.dispersion * np.vecdot(unit, unit) - np.vecdot(root, root)
@@ -178,7 +180,7 @@ class Submodel:
             extra[unseen, np.arange(len(unseen))] = np.sqrt(shortfall[unseen])
             root = np.hstack((root, extra))
         model_root = None if self._sampled else unit * np.sqrt(self._nominal or self.dispersion)
-        return Uncertainty(slots, root, to_coef @ root_of(sandwich.plain), df, model_root, model_df)
+        return Uncertainty(slots, root, plain, df, model_root, model_df)
 
     def tests(self, hypotheses: list[Floats]) -> Floats:
         """For each hypothesis `contrasts @ theta = 0`: F, the number of contrasts, and the p-value."""

@@ -6,10 +6,10 @@ from typing import Literal
 import numpy as np
 
 from steadyfit.inference.controls import Controls, between_subjects, is_separated, response_model
-from steadyfit.inference.submodel import Submodel, counted_rows
+from steadyfit.inference.submodel import Submodel
 from steadyfit.inference.uncertainty import Uncertainty
 from steadyfit.model.model import Model
-from steadyfit.model.pilot import Pilot
+from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
 from steadyfit.solve.path import Solver
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.tune.baseline import avoids_zero
@@ -18,9 +18,7 @@ from steadyfit.tune.estimate import estimate as fit_model
 from steadyfit.tune.separation import separated_slots
 
 # One fit needs this many rows for each column, and this many events where responses reach a bound.
-_ROWS_EACH, _EVENTS_EACH = 2, 4
-# With fewer events each, the full model's estimates are inflated enough that double selection covers better.
-_EVENTS_EACH_IN_FULL = 8
+_ROWS_EACH, EVENTS_EACH = 2, 4
 # A model this small is fitted whole if it leaves this many rows over: so few rows could not guide a selection.
 _SMALL_MODEL, _SPARE_ROWS = 20, 3
 # A robust fit finds its own row weights with this many rows for each column. Past this many values, the selected
@@ -49,40 +47,29 @@ def infer(estimate: Estimate, averaged: Flags, given: Uncertainty, terms: Ints |
     pilot, model = estimate.pilot, estimate.model
     reader, everything = _Reader(model, averaged), np.arange(-1, len(model.sample.terms))
     if model.options.penalty is None:
-        tests = reader.tests(_whole(estimate), everything)
+        tests = reader.tests(as_submodel(estimate), everything)
         tests[np.unique(model.design.layout.term[given.slots[np.isnan(given.root[:, 0])]]) + 1] = np.nan
         return Inference("fit", estimate.coef, given, tests, reader.centres)
-    if _allows_all(pilot) and not is_separated(full := _full_model(estimate)):
+    if allows_all(pilot) and not is_separated(full := full_model(estimate)):
         coef, uncertainty, _ = reader.estimates(full, everything)
         tests = reader.tests(full, everything)
         result = Inference(
             "full", reader.filled([uncertainty], [coef]), uncertainty, tests, reader.centres, full.converged
         )
         return _without_separated(result, estimate, full)
-    return _by_double_selection(
-        estimate, reader, _room(pilot, _EVENTS_EACH), everything[1:] if terms is None else terms
-    )
+    return _by_double_selection(estimate, reader, pilot.room(EVENTS_EACH), everything[1:] if terms is None else terms)
 
 
-def _whole(estimate: Estimate) -> Submodel:
+def as_submodel(estimate: Estimate) -> Submodel:
     pilot, theta = estimate.pilot, estimate.theta
     state = pilot.equation.at(pilot.model.design.matrix @ theta)
     return Submodel(pilot, np.arange(len(theta)), theta, state, estimate.convergence.converged)
 
 
-def _room(pilot: Pilot, events_each: float) -> float:
-    """The most columns that one fit can estimate without bias."""
+def allows_all(pilot: Pilot) -> bool:
     model = pilot.model
-    y, precisions = model.y, model.sample.precisions
-    trials = model.counts * (1.0 if precisions is None else precisions)
-    events = [float(trials @ np.abs(y - bound)) for bound in model.options.family.bounds if (y == bound).any()]
-    return min([counted_rows(pilot) / _ROWS_EACH, *(count / events_each for count in events)])
-
-
-def _allows_all(pilot: Pilot) -> bool:
-    model = pilot.model
-    width, room = model.design.matrix.shape[1], _room(pilot, _EVENTS_EACH_IN_FULL)
-    if width <= min(_SMALL_MODEL, counted_rows(pilot) - _SPARE_ROWS):
+    width, room = model.design.matrix.shape[1], pilot.room(EVENTS_FOR_LITTLE_BIAS)
+    if width <= min(_SMALL_MODEL, pilot.counted_rows - _SPARE_ROWS):
         return True
     return width <= room and all(
         width <= level.count / _ROWS_EACH or between_subjects(model, level).sum() <= max(level.count / _ROWS_EACH, 1)
@@ -90,13 +77,13 @@ def _allows_all(pilot: Pilot) -> bool:
     )
 
 
-def _full_model(estimate: Estimate) -> Submodel:
+def full_model(estimate: Estimate) -> Submodel:
     pilot, model = estimate.pilot, estimate.model
     matrix, options = model.design.matrix, model.options
-    roomy = not options.method.resists_outliers or _ROWS_TO_REWEIGH * matrix.shape[1] <= counted_rows(pilot)
+    roomy = not options.method.resists_outliers or _ROWS_TO_REWEIGH * matrix.shape[1] <= pilot.counted_rows
     if roomy and matrix.size <= _MOST_VALUES_TO_REWEIGH:
         plain = replace(options, penalty=None, refit=False, lambdas=None, solver=Solver())
-        return _whole(fit_model(replace(model, options=plain)))
+        return as_submodel(fit_model(replace(model, options=plain)))
     return Submodel.solved(pilot, np.arange(matrix.shape[1]), pilot.near)
 
 

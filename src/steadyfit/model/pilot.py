@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from steadyfit.model.evidence import measure_groups
 from steadyfit.model.model import Model
 from steadyfit.parts.correlations.structures import Correlation
@@ -16,6 +18,8 @@ from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
 
 _BIG_MATRIX = 1 << 22
+# With fewer events for each column, estimates without a penalty are noticeably inflated.
+EVENTS_FOR_LITTLE_BIAS = 8
 _FAR_FROM_ROOT = 1e-4
 
 
@@ -64,6 +68,20 @@ class Pilot:
             problem = problem.reduced(self.near)  # Cheaper than a copy of most of the matrix.
         solution = solve_unpenalized(problem, self.support, self.near, tolerance)
         return replace(self, theta=self.scale * solution.theta, solved=bool(solution.kkt <= _FAR_FROM_ROOT))
+
+    @property
+    def counted_rows(self) -> float:
+        """Repeated rows count each time, and rows that the default rejects not at all."""
+        counts = self.model.counts
+        return float((counts * self.trust if self.trust is not None and self.equation.classical else counts).sum())
+
+    def room(self, events_each: float) -> float:
+        """The most columns for a fit without penalty: two rows each, and `events_each` if responses reach a bound."""
+        model = self.model
+        y, precisions = model.y, model.sample.precisions
+        trials = model.counts * (1.0 if precisions is None else precisions)
+        events = [float(trials @ np.abs(y - bound)) for bound in model.options.family.bounds if (y == bound).any()]
+        return min([self.counted_rows / 2, *(count / events_each for count in events)])
 
     @property
     def n_fitted(self) -> int:

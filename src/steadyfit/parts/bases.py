@@ -9,6 +9,8 @@ import numpy as np
 from steadyfit.errors import build_named, require_count
 from steadyfit.support.arrays import Floats
 
+_SAME_VALUE = 1e-7  # Of the range.
+
 
 @dataclass(frozen=True)
 class LearnedBasis:
@@ -112,7 +114,7 @@ class Spline(Basis):
 
     def learn(self, index: Floats, weights: Floats | None, n_rows: int | None = None) -> LearnedBasis:
         # Quantiles of the distinct values never coincide, and leave data between any two knots.
-        distinct = np.unique(index)
+        distinct = distinct_values(index)
         df = min(self.df or starting_df(n_rows or len(index)), len(distinct))
         degree = min(3, df - 1)
         intervals = df - degree
@@ -126,6 +128,15 @@ class Spline(Basis):
             "spline", *ends, degree, tuple(knots[shared].tolist()), baseline_knots=tuple(knots[~shared].tolist())
         )
         return basis.centered(index, weights)
+
+
+def distinct_values(index: Floats) -> Floats:
+    """In order. Values that differ by rounding error are one, and the two ends are kept exact."""
+    values = np.unique(index)
+    # The range of the middle values, since beside one absurd value the others would all look equal.
+    middle = values[-1 - len(values) // 10] - values[len(values) // 10]
+    merged = values[np.r_[True, np.diff(values) > _SAME_VALUE * middle]]
+    return np.r_[merged[:-1], values[-1]]
 
 
 def starting_df(n_rows: int) -> int:
@@ -144,7 +155,7 @@ class Taylor(Basis):
         require_count("The Taylor degree", self.degree, 1)
 
     def learn(self, index: Floats, weights: Floats | None, n_rows: int | None = None) -> LearnedBasis:
-        distinct = np.unique(index)
+        distinct = distinct_values(index)
         origin = float(np.average(index, weights=weights)) if self.center else 0.0
         degree = min(int(self.degree), len(distinct) - 1)
         return LearnedBasis("taylor", float(distinct[0]), float(distinct[-1]), degree, origin=origin)

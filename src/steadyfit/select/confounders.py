@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from steadyfit.model.pilot import Pilot
+from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
 from steadyfit.select.working import axes_of, without
 from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
@@ -19,24 +19,26 @@ def confounders(pilot: Pilot, working: Problem) -> Flags:
     baseline = (design.group_term < 0) & (groups.factors == 0)
     candidates, found = (groups.factors > 0) & ~design.group_varies, np.zeros(len(baseline), dtype=bool)
     limits = special.chdtri(groups.sizes, min(_FALSE_ALARMS / max(candidates.sum(), 1), _MOST_CHANCE))
-    room = pilot.n_rows / 2 - groups.sizes @ (groups.factors == 0)
-    for column in np.flatnonzero(groups.spread((groups.factors == 0) & ~baseline)):
+    kept = np.flatnonzero(groups.spread((groups.factors == 0) & ~baseline))
+    # Confounders go unpenalized, so together they must leave a model that the rows and events can carry.
+    room = pilot.room(EVENTS_FOR_LITTLE_BIAS) - groups.sizes @ (groups.factors == 0)
+    for column in kept:
         values, count = design.matrix[:, column], pilot.n_rows
         for level in pilot.model.levels:
             if not level.all_single and np.allclose(values, level.spread(values[level.starts[:-1]])):
                 count = level.count
-        found |= _forward(working, working.matrix[:, column], baseline, np.where(candidates, limits, np.inf), count)
-        if groups.sizes @ found > room:
-            break
+        found |= _forward(
+            working, working.matrix[:, column], baseline, np.where(candidates, limits, np.inf), count, room / len(kept)
+        )
     return design.hierarchy.closed(found)
 
 
-def _forward(working: Problem, target: Floats, given: Flags, limits: Floats, count: float) -> Flags:
-    """`count` is the number of independent values in `target`."""
+def _forward(working: Problem, target: Floats, given: Flags, limits: Floats, count: float, most: float) -> Flags:
+    """`count` is the number of independent values in `target`. It stops once `most` columns have entered."""
     matrix, groups, inside = working.matrix, working.groups, given.copy()
     lengths = np.vecdot(matrix.T, matrix.T)
     left, axes, added = lengths.copy(), np.empty((len(matrix), 0)), given
-    while (size := groups.sizes @ inside) < count / 3:
+    while (size := groups.sizes @ inside) < min(count / 3, groups.sizes @ given + max(most, 1)):
         new = axes_of(without(axes, matrix[:, groups.spread(added)]))
         axes, target = np.hstack((axes, new)), without(new, target)
         left -= ((new.T @ matrix) ** 2).sum(axis=0)

@@ -8,7 +8,7 @@ import numpy as np
 from steadyfit.design.scaling import orthonormalize
 from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
-from steadyfit.parts.bases import Spline
+from steadyfit.parts.bases import Spline, distinct_values
 from steadyfit.parts.criteria import EBIC
 from steadyfit.solve.equation import State
 from steadyfit.solve.path import solve_unpenalized
@@ -34,7 +34,7 @@ def choose_spline(pilot: Pilot) -> Spline:
     flat = design.matrix.T[np.isin(design.slots, np.union1d(layout.covariate[slots], curved))]
     curved = design.matrix.T[np.isin(design.slots, curved[curved > 0])]
     charge = _CHARGE * pilot.dispersion * pilot.excess[support & design.group_varies].max(initial=1)
-    most = int(min(_LARGEST_DF, len(np.unique(index)), pilot.n_rows / 10))
+    most = int(min(_LARGEST_DF, len(distinct_values(index)), pilot.n_rows / 10))
 
     @cache
     def score(spline: Spline) -> float:

@@ -77,7 +77,7 @@ def _ratio_table(fit: "Fit", effects: list[Effect]) -> list[Table]:
 
 def ratio_texts(estimate: float, low: float, high: float) -> list[str]:
     """A ratio near one needs more digits, or it and its limits would all look like one."""
-    width = math.log(high / low) if 0 < low < high < math.inf else 1.0
+    width = max(math.log(high) - math.log(low), 1e-12) if 0 < low < high < math.inf else 1.0
     digits = 3 + min(max(-math.floor(math.log10(width) + 0.7), 0), 8)
     return [number(value, digits) for value in (estimate, low, high)]
 
