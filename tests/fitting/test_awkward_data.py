@@ -217,3 +217,9 @@ def test_separation_names_the_column(loss, subject, family, complete):
     assert warned(fit, "separation", "marker")
     assert not fit.converged
     assert np.isnan(fit.table().loc["marker", "std_error"])
+
+
+def test_separation_by_a_reference_level_says_so():
+    rows = pd.DataFrame({"site": np.repeat(list("abcd"), 4), "y": [0, 0, 0, 0, 3, 1, 4, 2, 5, 9, 2, 6, 5, 3, 5, 8]})
+    with pytest.warns(sf.FitWarning, match="separation: 'site' .*reference level"):
+        sf.fit("y ~ site", rows, family="poisson", penalty=None)

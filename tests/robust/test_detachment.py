@@ -68,10 +68,12 @@ def test_counts_are_repeated_values():
 def test_scatter_on_both_sides_is_cut_and_scatter_on_one_is_not():
     core, scatter = ideal(stats.norm(), 400), ideal(stats.norm(0, 30), 100)
     ones = np.ones(500)
-    both = unmixed(np.r_[core, scatter], ones, ones, 1e-9)
+    outer = np.arange(500) >= 250
+    both = unmixed(np.r_[core, scatter], ones, ones, 1e-9, outer)
     assert both[:400].mean() > 0.99
     assert both[400:][np.abs(scatter) > 4].max() == 0
-    assert unmixed(np.r_[core, np.abs(scatter)], ones, ones, 1e-9).min() == 1
+    assert unmixed(np.r_[core, np.abs(scatter)], ones, ones, 1e-9, outer).min() == 1
+    assert unmixed(np.r_[core, scatter], ones, ones, 1e-9, np.arange(500) % 2 == 0).min() == 1
 
 
 @pytest.mark.parametrize("noise", [0, 1e-9])

@@ -115,3 +115,34 @@ def test_a_slipped_covariate_is_found_in_a_pile_of_zeros(seed):
     data["y"] = np.maximum(rng.normal(data["x"] - 5), 0)
     wrong = (data["y"] == 0) & (data.index % 20 == 0)
     assert distance_from_classical("y ~ x", data.assign(x=data["x"] * np.where(wrong, 10, 1)), data[~wrong]) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_small_groups_without_events_open_no_gap(seed):
+    rng = np.random.default_rng(seed)
+    rows = pd.DataFrame({"n": rng.geometric(0.15, 80), "arm": np.arange(80) % 2})
+    rows["y"] = rng.binomial(rows["n"], 0.4 - 0.2 * rows["arm"])
+    fit = quiet_fit("cbind(y, n - y) ~ arm", rows, family="binomial", penalty=None)
+    assert fit.diagnostics()["weight"].min() == 1
+    mean = rows.groupby("arm")["y"].transform("sum") / rows.groupby("arm")["n"].transform("sum")
+    pearson = (rows["y"] - rows["n"] * mean) / np.sqrt(rows["n"] * mean * (1 - mean))
+    np.testing.assert_allclose(fit.diagnostics()["standardized_residual"], pearson, atol=1e-5)
+
+
+def test_the_summary_counts_weight_lost_to_heavy_tails():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame({"x": rng.normal(size=400)})
+    fit = quiet_fit("y ~ x", rows.assign(y=rows["x"] + rng.standard_t(3, 400)))
+    lost = 1 - fit.diagnostics()["weight"].mean()
+    assert lost > 0.05
+    assert f"{lost:.1%} of the weight lost" in fit.summary()
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("singles", [0, 400])
+def test_only_the_shifted_subjects_are_rejected(seed, singles):
+    rng = np.random.default_rng(seed)
+    subject = np.r_[np.repeat(np.arange(50), 4), 50 + np.arange(singles)]
+    x, noise, level = rng.normal(size=(3, len(subject)))
+    rows = pd.DataFrame({"id": subject, "x": x, "y": x + noise + level[subject] + 20 * (subject < 5)})
+    assert list(quiet_fit("y ~ x", rows, subject="id").diagnostics()["outlier"]) == list(subject < 5)

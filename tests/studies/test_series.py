@@ -98,3 +98,14 @@ def test_other_criteria_and_losses_find_the_effect(options):
 def test_what_is_no_series_is_refused(options, message):
     with pytest.raises(sf.InputError, match=message):
         sf.fit("y ~ x", daily().assign(week=np.arange(200) % 7, pair=np.arange(200) // 2), **options)
+
+
+def test_a_step_is_judged_by_all_of_the_series():
+    rows = daily(100, alpha=0.5).assign(after=lambda rows: 1.0 * (rows["t"] >= 47))
+    fit = sf.fit("y ~ x + after", rows.assign(y=rows["y"] + 2 * rows["after"]), time="t", **CLASSICAL)
+    lags = np.abs(np.subtract.outer(np.arange(100), np.arange(100)))
+    x = np.column_stack([np.ones(100), rows["x"], rows["after"]])
+    exact = np.sqrt(np.linalg.inv(x.T @ np.linalg.solve(0.5**lags / 0.75, x))[2, 2])
+    for table in (fit.table(), fit.table("model")):
+        assert table.loc["after", "ci_high"] - table.loc["after", "ci_low"] < 1.5 * 2 * 1.96 * exact
+    assert_allclose(fit.tests().loc["after", "p_zero"], fit.table().loc["after", "p_value"], rtol=1e-6)

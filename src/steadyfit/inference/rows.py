@@ -18,13 +18,16 @@ def judge_rows(estimate: Estimate) -> dict[str, Floats]:
         state.eta * pilot.scale + model.shift + (0.0 if offset is None else offset)
     )
     trust, weight, leverage = model.options.method.row_weights(pilot, state, int(np.count_nonzero(estimate.theta)))
+    precisions = model.sample.precisions
+    if precisions is not None and not model.options.family.unit_dispersion:
+        precisions = precisions / np.average(precisions, weights=model.counts)
     return {
         "fitted": fitted,
         "residual": y - fitted,
         "weight": weight,
         "leverage_weight": np.ones(len(y)) if leverage is None else leverage,
         "outlier": trust < REJECTED,
-        "standardized_residual": state.residual,
+        "standardized_residual": state.residual * (1.0 if precisions is None else np.sqrt(precisions)),
         "distance": np.sqrt(model.distances.squared),
     }
 
@@ -36,6 +39,6 @@ def rejected_rows(rows: dict[str, Floats]) -> Flags:
 
 
 def weight_lost(estimate: Estimate, rows: dict[str, Floats]) -> float:
-    """The share of all weight. Weighing whole subjects for precision's sake rejects nothing, and is not counted."""
-    kept = rows["weight"] / estimate.pilot.subject_weight * rows["leverage_weight"]
+    """The share of all weight, whether rows were rejected or weighed down for heavy tails."""
+    kept = rows["weight"] * rows["leverage_weight"]
     return float(np.average(1 - kept.clip(0, 1), weights=estimate.model.weights))

@@ -9,6 +9,7 @@ from scipy import special
 from steadyfit.model.evidence import whitened_scores
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.staying import Staying
+from steadyfit.parts.scales import taper
 from steadyfit.solve.equation import Equation, State
 from steadyfit.support.arrays import Floats
 
@@ -16,7 +17,7 @@ _MOST_TERMS = 40
 _HIGHEST_LEVERAGE = 0.9999
 _MOST_KEPT_VALUES = 1 << 22
 # With this few subjects behind a coefficient, the fit passes through them and their residuals hide its error.
-FEW_DF = 3.0
+_FEW_DF = 3.0
 # Hotelling's test needs this many more subjects than contrasts to have any power.
 _SPARE_DF = 4.0
 # It corrects an inverse's bias to first order. The rest may be this share of the statistic's standard deviation.
@@ -57,6 +58,8 @@ class Sandwich:
         precision, width = equation.precision, columns(slice(0, 1)).shape[1]
 
         series = units.count > precision.clusters.count
+        # Where few blocks of a series carry a coefficient, as for a step, all blocks estimate the model's variance.
+        self.pooled_df = units.count - 1.0 if series else 0.0
         runs = list(precision.chunks(width, None if series else units))
         # How the score answers to the parameters of the weights for dropout.
         answer = staying and sum((columns(rows).T * state.score[rows]) @ staying.gradients[rows] for rows in runs)
@@ -167,6 +170,13 @@ class Sandwich:
             squares += np.vecdot(shares, shares / piece.copies)
         return np.maximum(self._carriers(sums**2, squares), 1.0)
 
+    def fallback(self, df: Floats) -> tuple[Floats, Floats]:
+        """How far the model's variance is a floor under one with `df` degrees of freedom, and what those become."""
+        if not self.pooled_df:
+            return 1.0 * (df < _FEW_DF), df
+        share = taper(df, _FEW_DF, 2 * _FEW_DF)
+        return share, np.maximum(df, 1 / (share / self.pooled_df + (1 - share) / df))
+
     def _carriers(self, squared_sum: Floats, squares: Floats) -> Floats:
         return squared_sum / np.maximum(squares, 1e-300) * self._residual_share - 1
 
@@ -198,8 +208,9 @@ class Sandwich:
                 # The number of dimensions that the variance spans, with Huynh and Feldt's correction.
                 spanned = trace**2 / (covariance**2).sum()
                 above = np.clip(((carriers + 1) * spanned - 2) / max(carriers - spanned, 1.0), spanned, count)
-                below = max(carriers, spherical[number] * above / count)
-                statistic = values @ values / max(trace, count * dispersion * (carriers < FEW_DF))
+                share, below = self.fallback(np.array(carriers))
+                below = max(float(below), spherical[number] * above / count)
+                statistic = values @ values / (trace + share * max(count * dispersion - trace, 0.0))
             results[number] = statistic, count, special.fdtrc(above, below, statistic)
         return results
 

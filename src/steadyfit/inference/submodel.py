@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from scipy import special
 
-from steadyfit.inference.sandwich import FEW_DF, Sandwich
+from steadyfit.inference.sandwich import Sandwich
 from steadyfit.inference.uncertainty import Uncertainty, root_of
 from steadyfit.methods.covariance import error_widening
 from steadyfit.model.pilot import Pilot
@@ -168,14 +168,15 @@ class Submodel:
         root, unit, plain = (to_coef @ own for own in self._roots)
         df = sandwich.degrees_of_freedom(to_coef)
         residual_df = np.full(len(df), self.n_rows - self.width if self._nominal is None else np.inf)
-        model_df = residual_df if self.pilot.model.sample.independent else df
+        model_df = residual_df if self.pilot.model.sample.independent else np.maximum(df, sandwich.pooled_df)
         if self._is_small_table:
             (dispersion, table_df), share = self._moderated, self._model_share
             root = np.hstack((root * np.sqrt(1 - share), unit * np.sqrt(dispersion * share)))
             df = 1 / (share / table_df + (1 - share) / df)
         else:
-            shortfall = self.dispersion * np.vecdot(unit, unit) - np.vecdot(root, root)
-            unseen = np.flatnonzero((df < FEW_DF) & (shortfall > 0))
+            floors, df = sandwich.fallback(df)
+            shortfall = floors * (self.dispersion * np.vecdot(unit, unit) - np.vecdot(root, root))
+            unseen = np.flatnonzero(shortfall > 0)
             extra = np.zeros((len(slots), len(unseen)))
             extra[unseen, np.arange(len(unseen))] = np.sqrt(shortfall[unseen])
             root = np.hstack((root, extra))

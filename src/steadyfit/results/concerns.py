@@ -35,12 +35,24 @@ def concerns(
         effect = 'has no finite estimate, and the number shown means nothing. Use penalty="lasso", drop'
         effect = effect if estimate.unbounded else "is kept finite by the penalty alone. Drop"
         yield (
-            f"Perfect separation: {listing(names[slot] for slot in separated)} predicts some responses exactly, "
+            f"Perfect separation: {_separating(estimate, names, separated)} predicts some responses exactly, "
             f"so its coefficient {effect} the column, or merge levels."
         )
     yield from _about_scale(estimate, rows)
     yield from _about_subjects(estimate)
     yield from _about_tuning(estimate)
+
+
+def _separating(estimate: Estimate, names: list[str], separated: Ints) -> str:
+    """A factor's reference level has no column. It separates through those of all the other levels."""
+    shown = {slot: names[slot] for slot in separated}
+    remark = ""
+    for term in estimate.model.sample.terms:
+        slots = [column + 1 for column in term.columns]
+        if len(slots) > 1 and all(slot in shown for slot in slots):
+            shown |= dict.fromkeys(slots, term.name)
+            remark = " (for a whole factor, look at its reference level)"
+    return listing(dict.fromkeys(shown.values())) + remark
 
 
 def _about_scale(estimate: Estimate, rows: dict[str, Floats]) -> Iterator[str]:

@@ -24,7 +24,8 @@ HEAVY_SHAPE = (0.9, 0.5)  # What exceeds the first is multiplied by the second: 
 
 # Errors scattered widely around a symmetric core
 SCATTERED = (6.0, 9.0)  # In scales: values so far out,
-SCATTER_SHARE = (0.012, 0.025)  # in this share on each side, are no tail.
+SCATTER_SHARE = (0.012, 0.025)  # in this share on each side, are no tail,
+OUTER_SHARE = (0.65, 0.8)  # if this share of them is in the half of the rows with the furthest covariates.
 ODDS = (1.0, -0.5)  # The log odds of an honest value against the near end of such errors.
 SKEWED = (0.06, 0.02)  # The core's mean less its median, in scales, beyond what chance explains.
 SKEW_CLIP = 2.5  # That mean is of values clipped at this many scales,

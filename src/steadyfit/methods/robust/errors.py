@@ -12,6 +12,7 @@ from steadyfit.methods.robust.subjects import clustering, within_subjects
 from steadyfit.methods.robust.ties import Ties, find_ties
 from steadyfit.methods.robust.trends import bend, group_scales, size_trend
 from steadyfit.model.model import Model
+from steadyfit.parts.scales import median
 from steadyfit.support.arrays import Flags, Floats
 
 # With more rows, only the doubtful ones have a leverage that matters.
@@ -27,6 +28,9 @@ class ErrorModel:
         self._column_ties: dict[int, Ties] = {}
         precisions = model.sample.precisions
         self.roots = 1.0 if precisions is None else np.sqrt(precisions / np.average(precisions, weights=model.counts))
+        if np.ptp(self.roots) > 0 and not self.family.linear:
+            # None of 1 and none of 12 are unlike errors. Without them the other rows would seem to have a gap.
+            self.ties = self.ties._replace(largest=np.zeros(len(y), dtype=bool))
 
     @property
     def informative(self) -> bool:
@@ -80,10 +84,16 @@ class ErrorModel:
         piled = 1 - suspect * _gross(self.surprise(eta) / doubt, model.counts * weights, least)
         within = errors
         if correlation > 0:
-            within = within_subjects(model, errors, trust * weights * judged, correlation)
-            trust[judged] = np.minimum(trust[judged], attachment(within[judged], counts[judged], least))
-        trust[judged] = unmixed(within[judged], counts[judged], trust[judged], least)
+            within, news = within_subjects(model, errors, trust * weights * judged, correlation)
+            trust[judged] = np.minimum(trust[judged], attachment((within * news)[judged], counts[judged], least))
+        trust[judged] = unmixed(within[judged], counts[judged], trust[judged], least, self._outer_half[judged])
         return np.where(self.ties.honest, piled, trust)
+
+    @cached_property
+    def _outer_half(self) -> Flags:
+        """The rows whose covariates are further out than the median row's."""
+        squared = self.model.distances.squared
+        return squared > (1 + constants.TIE) * median(squared, self.model.sample.counts)
 
     @cached_property
     def jointly_detached(self) -> Floats:

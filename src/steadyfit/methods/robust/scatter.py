@@ -4,13 +4,14 @@ import numpy as np
 
 from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.detachment import centre_and_scale, ramp
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
 
 
-def unmixed(values: Floats, counts: Floats, weights: Floats, least: float) -> Floats:
+def unmixed(values: Floats, counts: Floats, weights: Floats, least: float, outer: Flags) -> Floats:
     """Lower the `weights` of scattered values, and of those that are more likely their near end than honest.
 
-    Only a symmetric core is cut: a skewed one has an honest tail where those errors would be.
+    Only a symmetric core is cut: a skewed one has an honest tail where those errors would be. A wrong unit also puts
+    its rows among the `outer` ones in the covariates; errors that are scattered everywhere are a heavy tail.
     """
     centre, scale = centre_and_scale(values, counts, least)
     z = (values - centre) / scale
@@ -19,7 +20,9 @@ def unmixed(values: Floats, counts: Floats, weights: Floats, least: float) -> Fl
     clipped = z.clip(-constants.SKEW_CLIP, constants.SKEW_CLIP)
     skew = abs(np.average(clipped, weights=counts * (1 - ramp(np.abs(z), constants.SCATTERED))))
     symmetric = ramp(skew - constants.SKEW_CHANCE / np.sqrt(counts.sum()), constants.SKEWED)
-    weights = weights * (1 - symmetric * ramp(share, constants.SCATTER_SHARE) * ramp(np.abs(z), constants.GROSS))
+    far = counts * ramp(np.abs(z), constants.SCATTERED)
+    scattered = ramp(share, constants.SCATTER_SHARE) * ramp(far @ outer / (far.sum() + 1e-9), constants.OUTER_SHARE)
+    weights = weights * (1 - symmetric * scattered * ramp(np.abs(z), constants.GROSS))
     if (weights == 1).all():
         return weights
     kept = counts * weights

@@ -17,10 +17,14 @@ def clustering(model: Model, errors: Floats, weights: Floats) -> tuple[float, fl
     return correlation, 1 + max(sizes @ sizes / sizes.sum() - 1, 0) * correlation
 
 
-def within_subjects(model: Model, errors: Floats, weights: Floats, correlation: float) -> Floats:
-    """Each error less its prediction from the subject's other rows, in the standard error of that; or zero."""
+def within_subjects(model: Model, errors: Floats, weights: Floats, correlation: float) -> tuple[Floats, Floats]:
+    """Each error less its prediction from the subject's other rows, in the standard error of that.
+
+    Also how far that is news: with the other rows all rejected, it only repeats the evidence against the subject.
+    """
     clusters = model.clusters
     others = np.maximum(clusters.spread(clusters.total(weights * model.counts)) - weights, 0)
     total = clusters.spread(clusters.total(weights * model.counts * errors)) - weights * errors
     share = correlation / (1 + (others - 1) * correlation)
-    return np.minimum(others, 1) * (errors - share * total) / np.sqrt(1 - correlation * share * others)
+    news = np.where(clusters.spread(clusters.total(model.counts)) > 1, np.minimum(others, 1), 1.0)
+    return (errors - share * total) / np.sqrt(1 - correlation * share * others), news

@@ -91,6 +91,8 @@ def _outliers(fit: "Fit") -> str:
     if not description.weight_lost:
         return f"{flagged}, and kept at full weight" if description.n_outliers else "no row rejected; no weight lost"
     lost = "under 0.1%" if description.weight_lost < 0.001 else f"{description.weight_lost:.1%}"
+    if not description.n_rejected:
+        return f"no row rejected; {lost} of the weight lost, from the largest errors"
     return f"{counted(description.n_rejected, 'row')} rejected; {lost} of the weight lost"
 
 
