@@ -71,8 +71,9 @@ def test_codes_are_the_numbers_of_a_labelled_variable(labelled):
     table = labelled([6, 0, 1, 6]).rename(columns={"v": "visit"}).iloc[:3]
     sample = prepare("y ~ visit + I(visit * 2)", table, Roles(time="visit", offset="visit")).sample
     assert sample.column_names[:2] == ("visit[T.month 1]", "visit[T.month 6]")
-    for numbers in (sample.time, sample.offset, sample.x[:, 2] / 2, prepare("visit ~ y", table, Roles()).sample.y):
-        assert_array_equal(numbers, [6, 0, 1])
+    for numbers in (sample.time, sample.offset, sample.x[:, 2] / 2):
+        assert_array_equal(numbers, [0, 1, 6])  # A series is sorted by time.
+    assert_array_equal(prepare("visit ~ y", table, Roles()).sample.y, [6, 0, 1])
 
 
 def test_codes_that_share_a_label_are_no_numbers(labelled):
