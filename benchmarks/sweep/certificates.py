@@ -85,6 +85,8 @@ def _unpenalized(case: Case, data: pd.DataFrame, fit: sf.Fit, weights: np.ndarra
         return None
     if structure != "independence" and (loss == "robust" or structure == "auto" or "weights" in options):
         return None
+    if structure == "unstructured" and family == "gaussian" and loss == "squared":
+        return None  # The visits' own variances are not public. The tests compare this fit with nlme's.
     mean = fit.predict(data)
     deviation = np.sqrt(VARIANCES[family](mean))
     if deviation.min() < 1e-6:

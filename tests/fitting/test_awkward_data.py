@@ -223,3 +223,7 @@ def test_separation_by_a_reference_level_says_so():
     rows = pd.DataFrame({"site": np.repeat(list("abcd"), 4), "y": [0, 0, 0, 0, 3, 1, 4, 2, 5, 9, 2, 6, 5, 3, 5, 8]})
     with pytest.warns(sf.FitWarning, match="separation: 'site' .*reference level"):
         sf.fit("y ~ site", rows, family="poisson", penalty=None)
+
+
+def test_a_median_alone_uses_one_degree_of_freedom():
+    assert sf.fit("y ~ 1", pd.DataFrame({"y": np.arange(21.0)}), loss="lad").statistics()["effective_df"] == 1

@@ -17,7 +17,7 @@ def judge_rows(estimate: Estimate) -> dict[str, Floats]:
     fitted = model.options.family.link.inverse(
         state.eta * pilot.scale + model.shift + (0.0 if offset is None else offset)
     )
-    trust, weight, leverage = model.options.method.row_weights(pilot, state, int(np.count_nonzero(estimate.theta)))
+    trust, weight, leverage = model.options.method.row_weights(pilot, state, estimate.n_fitted)
     precisions = model.sample.precisions
     if precisions is not None and not model.options.family.unit_dispersion:
         precisions = precisions / np.average(precisions, weights=model.counts)

@@ -80,4 +80,4 @@ def _least(misfit: Callable[[float], float], predictors: Floats, unit: float) ->
 def _effective_df(estimate: Estimate) -> float:
     """The coefficients in use. Where "auto" shrank them, the trace of the map from responses to fitted values."""
     freedom = estimate.steps[estimate.chosen].freedom
-    return float(np.count_nonzero(estimate.theta) if np.isnan(freedom) else freedom)
+    return float(estimate.n_fitted if np.isnan(freedom) else freedom)

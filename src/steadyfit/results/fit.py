@@ -419,7 +419,7 @@ class Fit:
         if not (self._record.family.linear and self.description.models_centre):
             return None
         estimate, _ = self._training("predict")
-        return learn_spread(estimate, self._rows, int(np.count_nonzero(estimate.theta)))
+        return learn_spread(estimate, self._rows, estimate.n_fitted)
 
     def _spread_with_warning(self) -> Spread | None:
         if self._saved is not None and self._saved.uneven:

@@ -56,6 +56,11 @@ class Estimate:
     shrunk: bool = False  # and `steps` are the path of its own elastic net, not of the options' penalty.
 
     @property
+    def n_fitted(self) -> int:
+        """The intercept counts even at zero, where a median fit of the centred response leaves it."""
+        return 1 + int(np.count_nonzero(self.theta[1:]))
+
+    @property
     def model(self) -> Model:
         return self.pilot.model
 
