@@ -66,7 +66,10 @@ def report_weights(page: Page, data: pd.DataFrame) -> None:
 
 def report_estimates(page: Page, data: pd.DataFrame) -> None:
     variants = {penalty: paper_options("huber", penalty) for penalty in PAPER_PENALTIES}
-    variants |= {"SCAD tuned by EBIC": METHODS["huber"] | {"solver": "mm"}, "steadyfit's default": {}}
+    variants |= {
+        "SCAD tuned by EBIC": METHODS["huber"] | {"solver": "mm", "criterion": "ebic"},
+        "steadyfit's default": {},
+    }
     rows = [
         {"Fit": name, **fit_women(data, options).coef.map(lambda value: f"{value:.3f}" if value else "0")}
         for name, options in variants.items()

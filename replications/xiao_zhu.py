@@ -35,9 +35,9 @@ def procedures(varying: list[str]) -> Procedures:
     return {
         ANNEALED: paper | {"solver": "anneal", "criterion": sf.HoldoutAIC()},
         EXACT: paper | {"criterion": sf.HoldoutAIC()},
-        "Annealing, EBIC": paper | {"solver": "anneal"},
-        EXACT_EBIC: paper,
-        "Exact, EBIC, screen on the training rows": paper | {"varying": sf.CorrelationScreen(0.8)},
+        "Annealing, EBIC": paper | {"solver": "anneal", "criterion": "ebic"},
+        EXACT_EBIC: paper | {"criterion": "ebic"},
+        "Exact, EBIC, screen on the training rows": paper | {"varying": sf.CorrelationScreen(0.8), "criterion": "ebic"},
         DEFAULT: {},
     }
 
