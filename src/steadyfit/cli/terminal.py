@@ -6,7 +6,7 @@ import re
 import sys
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stderr
+from contextlib import ExitStack, contextmanager, redirect_stderr, redirect_stdout
 from typing import Any
 
 from steadyfit.errors import FitWarning, InputError
@@ -62,23 +62,28 @@ def plain_messages() -> Iterator[None]:
 
 @contextmanager
 def quiet_workers(n_jobs: int) -> Iterator[None]:
-    """Ctrl-C reaches workers too, and each would print a traceback. Their errors come back through joblib."""
-    stream = sys.__stderr__
-    if n_jobs == 1 or stream is None or stream is not sys.stderr:
+    """Ctrl-C reaches workers too, and each would print a traceback: to standard output if it is still starting.
+
+    Their errors come back through joblib.
+    """
+    with ExitStack() as stack:
+        for stream, current, redirect in (
+            (sys.__stdout__, sys.stdout, redirect_stdout),
+            (sys.__stderr__, sys.stderr, redirect_stderr),
+        ):
+            if n_jobs == 1 or stream is None or stream is not current:
+                continue
+            # Workers inherit the descriptor, so it leads nowhere while this process writes to a copy.
+            stream.flush()
+            inherited = stream.fileno()
+            copy = stack.enter_context(
+                open(os.dup(inherited), "w", encoding=stream.encoding, errors="backslashreplace")
+            )
+            stack.enter_context(redirect(copy))
+            stack.callback(os.dup2, copy.fileno(), inherited)
+            with open(os.devnull, "w") as nowhere:
+                os.dup2(nowhere.fileno(), inherited)
         yield
-        return
-    # Workers inherit the descriptor, so it leads nowhere while this process writes to a copy.
-    inherited = stream.fileno()
-    with (
-        open(os.dup(inherited), "w", encoding=stream.encoding, errors="backslashreplace") as copy,
-        open(os.devnull, "w") as nowhere,
-        redirect_stderr(copy),
-    ):
-        os.dup2(nowhere.fileno(), inherited)
-        try:
-            yield
-        finally:
-            os.dup2(copy.fileno(), inherited)
 
 
 @contextmanager
