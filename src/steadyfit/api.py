@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.arguments import as_criterion, as_lambdas, as_solver
+from steadyfit.arguments import as_criterion, as_lambdas, as_solver, bending_terms
 from steadyfit.data import Prepared, Roles, prepare
 from steadyfit.design.design import Design
 from steadyfit.errors import FitWarning, InputError, choose, listing, require_count, suggest
@@ -21,7 +21,7 @@ from steadyfit.model.model import build_model
 from steadyfit.model.options import Options
 from steadyfit.papers.anneal import Anneal
 from steadyfit.papers.screen import CorrelationScreen
-from steadyfit.parts.bases import Basis, Levels, Spline, as_basis
+from steadyfit.parts.bases import Basis, Levels, Spline, as_basis, starting_df
 from steadyfit.parts.correlations.structures import SERIES_STRUCTURES, STRUCTURES
 from steadyfit.parts.criteria import EBIC, Auto, Criterion
 from steadyfit.parts.families import as_family
@@ -42,6 +42,7 @@ def fit(
     index: str | None = None,
     varying: str | Sequence[str] | CorrelationScreen | None = None,
     basis: str | Basis = "spline",
+    smooth: bool | str | Sequence[str] = False,
     subject: str | Sequence[str] | None = None,
     time: str | None = None,
     correlation: str | None = None,
@@ -71,10 +72,13 @@ def fit(
     """Fit a robust, sparse regression to a pandas or polars frame.
 
     Args:
-        formula: Such as `"y ~ x + C(group)"`. A `.` stands for every column without another role.
+        formula: Such as `"y ~ x + C(group)"`. A `.` stands for every column without another role. `s(x)` is a
+            smooth function of x, and `s(u, by=x)` an effect of x that varies with u.
         index: The column that coefficients may vary with: numbers, dates or categories.
         varying: The terms that may vary, or a `CorrelationScreen`. By default all; the intercept always may.
-        basis: "spline", "taylor", `Spline(df=6)` or `Taylor(degree=2, center=True)`.
+        basis: "spline" gives each curve a roughness penalty of its own. Or "taylor", `Spline(df=6)`,
+            `Spline(period=24)` or `Taylor(degree=2, center=True)`.
+        smooth: The terms whose effect may bend, as if written `s(x)`. True is every number with ten or more values.
         subject: The column, or columns, that identify a subject, whose rows are correlated.
         time: The visit time, which "ar1", "random_slope", "toeplitz" and "unstructured" need. Without `subject`,
             the rows are one series. An index of dates, or of numbers that count off the rows, is taken as such a
@@ -153,6 +157,12 @@ def fit(
     check_study(prepared, structure, dropout)
     if varying is not None and not isinstance(varying, CorrelationScreen):
         varying = encoding.term_names([name for name in _names(varying) if name != "Intercept"], "varying")
+    bending = bending_terms(smooth, prepared, varying)
+    if bending or any(term.curve for term in sample.terms):
+        _refuse("with s() or smooth=", grouped=not grouped)
+    if isinstance(the_basis, Spline) and the_basis.df is None and not (grouped and the_solver == Solver()):
+        # The papers' solvers and single columns both need the coefficients that the selection itself gives.
+        the_basis = replace(the_basis, df=starting_df(sample.n_rows))
     refits = method.refits and the_penalty is not None and the_penalty.concave
     if method.refits and the_family.linear and _two_valued(sample.y):
         note = f'{encoding.response_name!r} has only two values. For odds ratios, use family="binomial".'
@@ -166,6 +176,7 @@ def fit(
         grouped=bool(grouped),
         basis=None if index is None else the_basis,
         varying=varying,
+        smooth=bending,
         correlation=structure,
         dropout=dropout,
         criterion=the_criterion,
@@ -179,7 +190,7 @@ def fit(
     _check_estimable(prepared, model.design, options)
     found = estimate(with_dropout_weights(model))
     may_be_series = correlation is None and is_ordered_by_index(sample, encoding.index_kind == "date")
-    if may_be_series and is_serially_correlated(found.pilot):
+    if may_be_series and is_serially_correlated(found.unsmoothed().pilot):
         found = estimate(build_model(as_series(sample), replace(options, correlation="auto")))
     notes = (*prepared.notes, *_edge_notes(found), *study_notes(found.model))
     result = assemble(replace(prepared, sample=found.model.sample, notes=notes), found, data)

@@ -25,7 +25,7 @@ def _option(panel: str, metavar: str | None, description: str, *flags: str) -> A
 
 _results = partial(_option, "Results")
 _model = partial(_option, "Model")
-_curves = partial(_option, "Varying coefficients")
+_curves = partial(_option, "Curves")
 _subjects = partial(_option, "Repeated measurements")
 _selection = partial(_option, "Selection")
 _running = partial(_option, "Running")
@@ -66,7 +66,12 @@ def run(
         float | None,
         _curves("R", "Hold constant the terms whose absolute correlation with the response is above R."),
     ] = None,
-    basis: Annotated[str, _curves("NAME", "`spline`, `spline:6`, `taylor:2` or `raw_taylor:2`.")] = "spline",
+    basis: Annotated[
+        str, _curves("NAME", "`spline`, `spline:6`, `periodic:24`, `taylor:2` or `raw_taylor:2`.")
+    ] = "spline",
+    smooth: Annotated[
+        bool, _curves(None, "Let every number with ten or more values bend, as `s(x)` does for one.")
+    ] = False,
     subject: Annotated[list[str] | None, _subjects("COLUMNS", "What identifies a subject.")] = None,
     time: Annotated[str | None, _subjects("COLUMN", "The time of each visit. Without subjects, of one series.")] = None,
     correlation: Annotated[
@@ -131,6 +136,7 @@ def run(
         roles,
         varying=(split_terms(varying) or None) if screen is None else CorrelationScreen(screen),
         basis=basis,
+        smooth=smooth,
         correlation=correlation,
         dropout=dropout,
         family=family,

@@ -14,6 +14,7 @@ from steadyfit.cli.terminal import quiet_workers
 from steadyfit.data import Roles
 from steadyfit.data.formulas.formula import parse
 from steadyfit.errors import InputError
+from steadyfit.results.effects import shown_effects
 from steadyfit.results.fit import Fit
 from steadyfit.results.tables import RATIOS
 
@@ -80,8 +81,20 @@ def _content(result: Fit) -> dict[str, Any]:
         "labels": result.encoding.labels,
         "table": result.table().to_dict("index"),
         "table_source": result._inference.source if result.description.penalty else "fit",
+        "curves": _curves(result),
+        "bent": result._bent,
         "ratios": result.table(exponentiate=True).to_dict("index") if result.description.link in RATIOS else None,
         "sensitivity": result.sensitivity().to_dict("index") if result.description.models_centre else None,
         "description": asdict(result.description),
         "warnings": result.warnings,
     }
+
+
+def _curves(result: Fit) -> list[dict[Any, Any]] | None:
+    """Of the effects that one number cannot describe."""
+    if not (names := [effect.name for effect in shown_effects(result._record) if effect.curved]):
+        return None
+    curves = result.curves()
+    curves = curves[curves["term"].isin(names)]
+    shown = [value if isinstance(value, int | float | str) else str(value) for value in curves["index"]]
+    return curves.assign(index=shown).to_dict("records")

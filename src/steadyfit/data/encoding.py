@@ -2,13 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from steadyfit.data.formulas.formula import ExpandedFormula
-from steadyfit.data.formulas.nodes import Level
+from steadyfit.data.formulas.nodes import Level, Transformed
+from steadyfit.data.formulas.transforms import Parameters
 from steadyfit.data.matrices.axis import Axis
 from steadyfit.data.matrices.evaluation import Learned, Rows
 from steadyfit.data.matrices.filling import fill_matrix
@@ -32,6 +34,7 @@ class Encoded:
     index: Floats | None
     offset: Floats | None
     complete: Flags
+    own_indices: dict[str, Floats]  # Of the terms with a `by`, by name.
 
 
 @dataclass(frozen=True)
@@ -92,15 +95,17 @@ class Encoding:
         require_matrix_memory(len(complete), len(self.column_names))
         x = np.full((len(complete), len(self.column_names)), np.nan, order="F")
         index = np.full(len(complete), np.nan)
-        offset = index.copy()
+        offset, own = index.copy(), {factor.name: index.copy() for factor in self._model.indices}
         if len(rows):
+            for factor in self._model.indices:
+                own[factor.name][complete] = rows.values(factor)
             fill_matrix(self._layout, rows, x, slice(None) if complete.all() else rows.positions)
             if self._axis is not None:
                 index[complete] = self._axis.read(rows)
             if self.roles.offset is not None:
                 offset[complete] = rows.numbers(self.roles.offset)
         return Encoded(
-            x, None if self._axis is None else index, None if self.roles.offset is None else offset, complete
+            x, None if self._axis is None else index, None if self.roles.offset is None else offset, complete, own
         )
 
     def encode_response(self, data: Any) -> Floats:
@@ -117,6 +122,25 @@ class Encoding:
 
     def index_from_numbers(self, numbers: Floats) -> NDArray[Any]:
         return self._require_axis().from_numbers(numbers)
+
+    @cached_property
+    def transformed(self) -> dict[int, tuple[Transformed, Parameters]]:
+        """By position, the terms that are one learned function, such as `bs(x)`."""
+        nodes = {number: own[0].node for number, own in enumerate(self._model.products) if len(own) == 1}
+        return {
+            number: (node, self._learned.parameters[node.key])
+            for number, node in nodes.items()
+            if isinstance(node, Transformed)
+        }
+
+    def axis_of(self, variable: str) -> Axis:
+        """Between the user's values and numbers, for the index or anything else that a curve is a function of."""
+        if self._axis is not None and variable == self._axis.name:
+            return self._axis
+        kind = self._learned.kinds.get(variable)
+        if kind is None or kind in ("level", "bool"):
+            return Axis(variable, "number")
+        return Axis(variable, kind, zone="UTC" if kind == "zoned date" else None)
 
     def term_names(self, names: Any, option: str) -> tuple[str, ...]:
         """The names in `terms` of what the user wrote for `option`."""

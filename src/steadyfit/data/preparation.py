@@ -121,6 +121,7 @@ def prepare(
         cluster_name=roles.cluster,
         counts=counts,
         precisions=_product(weights if weight_type == "precision" else None, trials),
+        own_indices={factor.name: rows.values(factor) for factor in model.indices},
     )
     return Prepared(
         sample=sample,

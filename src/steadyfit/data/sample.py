@@ -1,11 +1,22 @@
 """The data of one model as plain arrays: what the table layer hands to the estimators."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from steadyfit.parts.correlations.staying import Staying
 from steadyfit.support.arrays import Flags, Floats, Ints
+
+
+@dataclass(frozen=True)
+class OwnCurve:
+    """What a term written with `s()` is a function of."""
+
+    index: str
+    period: float | None
+    multiplies: bool  # It has a `by`.
+    # For each of the term's columns, the column with its constant coefficient: itself, another term's, or none (-1).
+    constants: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -15,6 +26,7 @@ class Term:
     name: str
     columns: tuple[int, ...]
     lower: tuple[int, ...] = ()  # Positions in `Sample.terms` of its margins and lower powers.
+    curve: OwnCurve | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +51,7 @@ class Sample:
     cluster: Ints | None = None  # Non-decreasing codes of units that hold whole subjects.
     cluster_name: str | None = None
     staying: Staying | None = None  # The model of dropout. Its weights are a factor of `weights`.
+    own_indices: dict[str, Floats] = field(default_factory=dict)  # Of the terms with a `by`, by name.
 
     def take(self, positions: Ints) -> "Sample":
         """These rows alone. The positions must keep each subject's rows together and in order.
@@ -50,7 +63,8 @@ class Sample:
         if self.staying is not None:
             given = taken["weights"] / self.staying.weights[positions]
             taken["weights"] = None if (given == 1).all() and self.counts is None else given
-        return replace(self, x=np.take(self.x.T, positions, axis=1).T, staying=None, **taken)
+        own = {name: values[positions] for name, values in self.own_indices.items()}
+        return replace(self, x=np.take(self.x.T, positions, axis=1).T, staying=None, own_indices=own, **taken)
 
     @property
     def is_series(self) -> bool:
@@ -69,7 +83,7 @@ class Sample:
     @property
     def indices(self) -> dict[str, Floats]:
         """The variables that curves are functions of, by name."""
-        return {} if self.index is None else {str(self.index_name): self.index}
+        return self.own_indices | ({} if self.index is None else {str(self.index_name): self.index})
 
     @property
     def unit_weights(self) -> Floats | None:

@@ -1,8 +1,9 @@
 """The standardized matrix of a layout, its penalty groups, and the map from its coefficients to the data's units."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,20 +18,29 @@ from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.memory import require_memory
 
 
+class Roughness(NamedTuple):
+    """The roughness penalty, by column."""
+
+    ridge: Floats  # In the equation's units. Zero for a column without penalty.
+    excess: Floats  # The factor by which the curve's score is noisier than the model says.
+    shares: Floats  # About how much of its unpenalized estimate is left: its degrees of freedom.
+
+    def of(self, columns: Flags | Ints) -> "Roughness":
+        return Roughness(*(values[columns] for values in self))
+
+
 @dataclass(frozen=True, eq=False)
 class Design:
     matrix: Floats
     groups: Groups
     layout: Layout
-    slots: Ints  # For each column, its place in the layout. Redundant places have no column.
+    slots: Ints  # For each column, its place in the layout.
+    redundant: Ints  # Places that are combinations of others.
     ill_conditioned: Ints  # Redundant places that are nearly, but not exactly, combinations of others.
     to_units: Any  # Sparse, slots x columns: from the columns' coefficients to the layout's.
     grouped: bool
     margins: Hierarchy  # Between terms: an interaction or a power brings its lower terms.
-
-    @property
-    def redundant(self) -> Ints:
-        return np.setdiff1d(np.arange(len(self.layout.term)), self.slots, assume_unique=True)
+    roughness: Roughness | None = None
 
     @property
     def n_constants(self) -> int:
@@ -45,17 +55,27 @@ class Design:
     def group_varies(self) -> Flags:
         return self.layout.function[self.slots[self.groups.starts[:-1]]] > 0
 
+    @property
+    def baseline(self) -> Flags:
+        """The columns of the intercept's curve."""
+        return self.groups.spread(self.group_varies & (self.group_term < 0))
+
     @cached_property
     def parents(self) -> Ints:
         """For a varying part, the group of its constant part; for any other group, itself."""
         own, constants = np.arange(len(self.group_term)), self.group_term[~self.group_varies]
-        found = np.searchsorted(constants, self.group_term).clip(max=len(constants) - 1)
-        return np.where(constants[found] == self.group_term, found, own) if self.grouped else own
+        holders = self.layout.constant_terms[self.group_term]
+        found = np.searchsorted(constants, holders).clip(max=len(constants) - 1)
+        return np.where(constants[found] == holders, found, own) if self.grouped else own
 
     @cached_property
     def hierarchy(self) -> Hierarchy:
         """`margins`, and a varying part brings its constant part: a curve's average is not forced to zero."""
         return self.margins.with_parents(self.parents)
+
+    def freedom(self, columns: Flags | Ints) -> float:
+        """The effective degrees of freedom of these columns."""
+        return float((np.ones(len(self.slots)) if self.roughness is None else self.roughness.shares)[columns].sum())
 
     def to_coef(self, theta: Floats) -> Floats:
         """A linear map, applied to a vector or to each column of a matrix."""
@@ -74,13 +94,19 @@ def build_design(
     rescale: bool = True,
     drop_redundant: bool = True,
     counts: Floats | None = None,
+    sizes: Mapping[int, int] | None = None,
 ) -> Design:
-    """`term_factors` multiplies each term's penalty level. With `rescale`, groups are made orthonormal."""
+    """`term_factors` multiplies each term's penalty level. With `rescale`, groups are made orthonormal.
+
+    `sizes` says for some terms how many of their curve's functions get a column.
+    """
+    whole, (layout, places) = layout, layout.limited(sizes or {})
     n_rows, n_slots = len(x), len(layout.term)
     remedy = "Let fewer terms vary, use a smaller basis, or use fewer rows."
     require_memory(1.5 * n_rows * n_slots, f"A model of {n_rows:,} rows and {n_slots:,} columns", remedy)
     columns = Standardizer(layout, x, indices, weights, robust, grouped, rescale, counts)
     matrix, to_units, varies = columns.matrix, columns.map_to_units(), layout.function > 0
+    matrix[:, layout.unused] = 0.0
     # With centred covariates the baseline curve is a nuisance: it is judged after the terms are chosen.
     factors = np.where(layout.term < 0, varies & (not grouped), np.r_[term_factors, 0.0][layout.term])
     shares = novelty(matrix, np.lexsort((factors > 0, layout.term >= 0))) if drop_redundant else np.ones(n_slots)
@@ -105,8 +131,20 @@ def build_design(
         to_units = to_units @ free_of_lower_terms(matrix, groups, margins, layout.term[first] < 0, rows, varies[first])
     # A column far from zero carries this relative error into its standardized values.
     rounding = 1e-15 * float(np.abs(columns.center / columns.scale).max())
-    doubtful = np.flatnonzero((shares <= ILL_CONDITIONED) & (shares > EXACT + rounding))
-    return Design(matrix, groups, layout, slots, doubtful, to_units, grouped, margins)
+    # A roughness penalty settles what the rows leave open.
+    redundant = np.setdiff1d(np.flatnonzero((shares <= ILL_CONDITIONED) & ~layout.penalized), layout.unused)
+    doubtful = redundant[shares[redundant] > EXACT + rounding]
+    design = Design(
+        matrix, groups, whole, places[slots], places[redundant], places[doubtful], to_units, grouped, margins
+    )
+    return design if whole is layout else replace(design, to_units=_placed(to_units, places, len(whole.term)))
+
+
+def _placed(to_units: Any, places: Ints, n_slots: int) -> Any:
+    from scipy import sparse
+
+    own = to_units.tocsc()
+    return sparse.csc_array((own.data, places[own.indices], own.indptr), shape=(n_slots, own.shape[1]))
 
 
 def _orthonormalize_groups(matrix: Floats, groups: Groups, weights: Floats | None, sources: Ints, reach: Floats) -> Any:

@@ -1,16 +1,16 @@
 """The model's coefficients in the data's own units, block after block."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from steadyfit.data.sample import Term
-from steadyfit.design.blocks import Block, Constants, Curves, Indices
+from steadyfit.design.blocks import Block, Constants, Curves, Indices, Known
 from steadyfit.parts.bases import LearnedBasis
-from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,13 +19,26 @@ class Layout:
 
     blocks: tuple[Block, ...]
     lower_terms: tuple[tuple[int, ...], ...] = ()  # For each term, those that it brings.
+    # For each covariate, the slot of its constant coefficient: its own, another term's, or none (-1).
+    constant_slots: tuple[int, ...] = ()
 
     @classmethod
     def of(cls, terms: Sequence[Term], curves: Sequence[Curves] = ()) -> "Layout":
         sizes = [1, *(len(term.columns) for term in terms)]
+        columns = (column for term in terms for column in (term.curve.constants if term.curve else term.columns))
         return cls(
-            (Constants(np.repeat(np.arange(-1, len(terms)), sizes)), *curves), tuple(term.lower for term in terms)
+            (Constants(np.repeat(np.arange(-1, len(terms)), sizes)), *curves),
+            tuple(term.lower for term in terms),
+            (0, *(column + 1 or -1 for column in columns)),
         )
+
+    def limited(self, sizes: Mapping[int, int]) -> tuple["Layout", Ints]:
+        """With only so many functions in these terms' curves, and the slots that remain."""
+        if not sizes:
+            return self, np.arange(len(self.term))
+        curves = [replace(block, limit=sizes.get(block.owner)) for block in self.curve_blocks]
+        limits = np.repeat([0, *(block.size for block in curves)], [len(block.term) for block in self.blocks])
+        return replace(self, blocks=(self.blocks[0], *curves)), np.flatnonzero(self.function <= limits)
 
     @cached_property
     def placed(self) -> list[tuple[Block, slice]]:
@@ -35,6 +48,10 @@ class Layout:
     @cached_property
     def covariate(self) -> Ints:
         return np.concatenate([block.covariate for block in self.blocks])
+
+    @cached_property
+    def factor(self) -> Ints:
+        return np.concatenate([block.factor for block in self.blocks])
 
     @cached_property
     def term(self) -> Ints:
@@ -54,28 +71,53 @@ class Layout:
 
     @property
     def basis(self) -> LearnedBasis | None:
-        """Of the intercept's curve."""
-        return self.curve_blocks[0].basis if self.curve_blocks else None
+        """Of the intercept's curve, which a model has if it has an index."""
+        return next((block.basis for block in self.curve_blocks[:1] if block.owner < 0), None)
 
     @property
     def baseline(self) -> slice:
         """The slots of the intercept's curve."""
-        return self.placed[1][1] if self.curve_blocks else slice(0, 0)
+        return slice(0, 0) if self.basis is None else self.placed[1][1]
 
-    @property
-    def varying(self) -> Ints:
-        """The covariates that have a curve."""
-        return np.unique(self.covariate[self.function > 0])
+    @cached_property
+    def curve_of(self) -> dict[int, tuple[Curves, int]]:
+        """For each covariate that has a curve, its block and the first of its slots."""
+        return {
+            covariate: (block, slots.start + number * block.size)
+            for block, slots in self.placed
+            if isinstance(block, Curves)
+            for number, covariate in enumerate(block.covariates)
+        }
+
+    @cached_property
+    def penalized(self) -> Flags:
+        """The slots that have a roughness penalty."""
+        kinds = [False, *(block.basis.penalized for block in self.curve_blocks)]
+        return np.repeat(kinds, [len(block.term) for block in self.blocks])
+
+    @cached_property
+    def unused(self) -> Ints:
+        """The constant slots of covariates whose constant is another term's, or that have none."""
+        return np.flatnonzero(np.array(self.constant_slots) != np.arange(len(self.constant_slots)))
+
+    @cached_property
+    def constant_terms(self) -> Ints:
+        """For each term, and last for the intercept, the term that has its constant part: nearly always itself."""
+        terms = np.r_[np.arange(self.term.max() + 1), -1]
+        for covariate in self.unused:
+            if (holder := self.constant_slots[covariate]) >= 0:
+                terms[self.term[covariate]] = self.term[holder]
+        return terms
 
     def expand(self, x: Floats, indices: Indices, wanted: Ints) -> Floats:
         """The columns that multiply the coefficients in the increasing slots `wanted`."""
-        covariate, known = self.covariate[wanted], dict[object, Floats]()
+        covariate, known = self.factor[wanted], Known()
         columns = np.ones((len(x), len(wanted)), order="F")
         columns[:, covariate > 0] = x[:, covariate[covariate > 0] - 1]
         for block, slots in self.placed:
             first, last = np.searchsorted(wanted, (slots.start, slots.stop))
             if last > first:
-                columns[:, first:last] *= block.multipliers(indices, wanted[first:last] - slots.start, known)
+                columns[:, first:last] *= block.multipliers(x, indices, wanted[first:last] - slots.start, known)
         return columns
 
     def predictor(self, x: Floats, indices: Indices, coef: Floats) -> Floats:
@@ -83,16 +125,13 @@ class Layout:
         wanted = np.flatnonzero(coef.reshape(len(coef), -1).any(axis=1))
         return self.expand(x, indices, wanted) @ coef[wanted]
 
-    def functions(self, index: Floats) -> Floats:
-        """The constant and the basis functions, at these index values."""
-        assert self.basis is not None
-        return np.column_stack((np.ones(len(index)), self.basis(index)))
-
-    def curves(self, coef: Floats, index: Floats) -> Floats:
-        """Covariates x index values: each covariate's coefficient at each."""
-        table = np.zeros((self.n_covariates, 1 + self.function.max()))
-        table[self.covariate, self.function] = coef
-        return table @ self.functions(index).T
+    def along(self, covariate: int, grid: Floats) -> tuple[Ints, Floats]:
+        """The slots of a covariate's curve, and grid x slots: what multiplies them. Without a curve it is flat."""
+        if covariate not in self.curve_of:
+            return np.array([covariate]), np.ones((len(grid), 1))
+        (block, start), constant = self.curve_of[covariate], self.constant_slots[covariate]
+        first = int(constant < 0)
+        return np.r_[constant, start : start + block.size][first:], block.drawn(grid)[:, first:]
 
     def names(self, column_names: Sequence[str]) -> list[str]:
         covariates = ["Intercept", *column_names]

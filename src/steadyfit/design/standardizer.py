@@ -56,11 +56,11 @@ class Standardizer:
 
         That curve is the first block to ask.
         """
-        if (key := (block.index, block.basis)) not in self._functions:
-            functions = np.asfortranarray(block.basis(self.indices[block.index]))
+        if (key := block.index) not in self._functions:
+            functions = block.functions(self.x, self.indices, block.size, {})
             means, spreads, _ = standardize(functions, functions, self.weights, robust=False)
             # Already centred: rounding must not leak into a constant part of zero.
-            self._functions[key] = functions, means * (not block.basis.means), spreads, slots.start
+            self._functions[key] = functions, means * (block.basis.kind == "taylor"), spreads, slots.start
         return self._functions[key]
 
     def map_to_units(self) -> Any:

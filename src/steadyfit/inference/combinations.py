@@ -71,7 +71,7 @@ class JointFits:
         self._estimate, self._full = estimate, None
         if estimate.model.options.penalty is None:
             self._full = JointFit(estimate, as_submodel(estimate))
-        elif allows_all(estimate.pilot) and not is_separated(full := full_model(estimate)):
+        elif allows_all(estimate) and not is_separated(full := full_model(estimate)):
             self._full = JointFit(estimate, full)
 
     @property

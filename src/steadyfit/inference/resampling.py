@@ -17,17 +17,20 @@ from steadyfit.support.parallel import run_tasks
 from steadyfit.tune.estimate import estimate
 from steadyfit.tune.separation import separated_slots
 
+Grids = dict[int, Floats]  # By covariate, where to give its curve.
+
 
 class Draw(NamedTuple):
     structure: dict[str, str]
-    values: Floats  # Covariates x grid points; one point without an index.
+    constants: Floats
+    curves: Floats  # One after the other.
 
 
 def resample(
     sample: Sample,
     options: Options,
     units: Ints,
-    grid: Floats | None,
+    grids: Grids,
     count: int,
     seed: int,
     n_jobs: int,
@@ -35,7 +38,7 @@ def resample(
 ) -> list[Draw | None]:
     """None stands for a draw whose fit failed or did not converge. `units` is the order that draws index."""
     seeds = np.random.SeedSequence(seed).spawn(count)
-    task = partial(_draw, sample, replace(options, n_jobs=1, progress=False), units, grid)
+    task = partial(_draw, sample, replace(options, n_jobs=1, progress=False), units, grids)
     return run_tasks(task, seeds, n_jobs=n_jobs, progress=progress, label="Bootstrap")
 
 
@@ -57,9 +60,7 @@ def drawn_sample(sample: Sample, order: Ints, generator: np.random.Generator) ->
     return drawn if drawn.cluster is None else replace(drawn, cluster=copy)
 
 
-def _draw(
-    sample: Sample, options: Options, units: Ints, grid: Floats | None, seed: np.random.SeedSequence
-) -> Draw | None:
+def _draw(sample: Sample, options: Options, units: Ints, grids: Grids, seed: np.random.SeedSequence) -> Draw | None:
     drawn = drawn_sample(sample, units, np.random.default_rng(seed))
     try:
         result = estimate(with_dropout_weights(build_model(drawn, options))) if np.ptp(drawn.y) > 0 else None
@@ -73,6 +74,6 @@ def _draw(
     ):
         return None
     layout, coef = result.model.design.layout, result.coef
-    if grid is None or layout.basis is None:
-        return Draw(result.structure, np.tile(coef[:, None], 1 if grid is None else len(grid)))
-    return Draw(result.structure, layout.curves(coef, grid))
+    along = (layout.along(covariate, grid) for covariate, grid in grids.items())
+    curves = np.concatenate([np.empty(0), *(multipliers @ coef[slots] for slots, multipliers in along)])
+    return Draw(result.structure, coef[: layout.n_covariates], curves)

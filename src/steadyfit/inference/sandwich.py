@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from steadyfit.design.design import Roughness
 from steadyfit.model.evidence import whitened_scores
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.staying import Staying
@@ -36,7 +37,7 @@ class _Piece(NamedTuple):
 
 
 class Sandwich:
-    """The bread leaves the penalty out: shrinkage must not narrow an interval.
+    """The bread leaves the selection's penalty out: shrinkage must not narrow an interval.
 
     `columns` gives the model's columns for a run of rows, so that big data needs no copy of them.
     `elasticity` is `Pilot.elasticity`. `copies` gives for each row how many equal units its own stands for, and
@@ -54,6 +55,7 @@ class Sandwich:
         n_rows: float,
         units: Clusters,
         staying: Staying | None = None,
+        roughness: Roughness | None = None,
     ) -> None:
         precision, width = equation.precision, columns(slice(0, 1)).shape[1]
 
@@ -87,11 +89,13 @@ class Sandwich:
 
         kept = list(pieces()) if len(copies) * width <= _MOST_KEPT_VALUES else None
         self._pieces = lambda: kept or pieces()
-        self._residual_share = max(1 - width / n_rows, 0.0)
+        self._residual_share = max(1 - (width if roughness is None else roughness.shares.sum()) / n_rows, 0.0)
         self.bread, lost, self.plain, self.corrected = np.zeros((4, width, width))
         for piece in self._pieces():
             self.bread += piece.left.T @ piece.right
             lost += discount(piece.rows) if elasticity[piece.rows].any() else 0.0
+        if roughness is not None:
+            self.bread += np.diag(equation.n * roughness.ridge)
         self._inverse = np.linalg.inv(self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150))
         self._response = None
         if lost.any():
@@ -108,6 +112,11 @@ class Sandwich:
             self.corrected += corrected @ corrected.T
             distances.append(self._lengths(deletions / piece.copies))
         self._deletion_lengths = np.concatenate(distances)
+
+    def allow_for_bias(self, variances: Floats) -> None:
+        """A roughness penalty pulls each column's score by about the root of its entry in `variances`."""
+        bias = (self._inverse * variances) @ self._inverse.T
+        self.plain, self.corrected = self.plain + bias, self.corrected + bias
 
     def _pooled(self, piece: _Piece, moves: Floats) -> Floats:
         """Scaled so that a move's square is the sum of its copies' squares."""

@@ -78,6 +78,7 @@ def _least(misfit: Callable[[float], float], predictors: Floats, unit: float) ->
 
 
 def _effective_df(estimate: Estimate) -> float:
-    """The coefficients in use. Where "auto" shrank them, the trace of the map from responses to fitted values."""
-    freedom = estimate.steps[estimate.chosen].freedom
-    return float(estimate.n_fitted if np.isnan(freedom) else freedom)
+    """The coefficients in use. If shrunk or smoothed, the trace of the map from responses to fitted values."""
+    step = estimate.steps[estimate.chosen]
+    shrinkage = 0.0 if np.isnan(step.freedom) else 1 + np.count_nonzero(step.theta[1:]) - step.freedom
+    return 1 + estimate.model.design.freedom(1 + np.flatnonzero(estimate.theta[1:])) - float(shrinkage)

@@ -11,11 +11,11 @@ from steadyfit.inference.sandwich import Sandwich
 from steadyfit.inference.uncertainty import Uncertainty, root_of
 from steadyfit.methods.covariance import error_widening
 from steadyfit.model.pilot import Pilot
+from steadyfit.model.ridge import solve_with_ridge
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.scales import taper
 from steadyfit.solve.equation import State
-from steadyfit.solve.path import TOLERANCE, solve_unpenalized
-from steadyfit.solve.problem import Groups, Problem
+from steadyfit.solve.path import TOLERANCE
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.memory import require_memory
 
@@ -39,10 +39,7 @@ class Submodel:
     @classmethod
     def solved(cls, pilot: Pilot, columns: Ints, near: Floats) -> Self:
         """`near` has an entry for every column of the design."""
-        matrix = pilot.model.design.matrix
-        matrix = matrix if len(columns) == matrix.shape[1] else matrix.T[columns].T
-        problem = Problem(matrix, Groups.of_sizes(np.array([len(columns)]), np.zeros(1)), pilot.equation)
-        solution = solve_unpenalized(problem, None, near[columns])
+        solution = solve_with_ridge(pilot.model.design, pilot.equation, columns, near[columns])
         return cls(pilot, columns, solution.theta, solution.state, bool(solution.kkt <= TOLERANCE))
 
     @property
@@ -56,12 +53,21 @@ class Submodel:
         return len(self.columns) if self.mixing is None else self.mixing.shape[1]
 
     @cached_property
+    def freedom(self) -> float:
+        return self.pilot.model.design.freedom(self._free)
+
+    @property
+    def _free(self) -> Ints:
+        """The columns that the free coefficients belong to. The one constraint in use ties down the baseline."""
+        return self.columns if self.mixing is None else self.columns[~self.pilot.model.design.baseline[self.columns]]
+
+    @cached_property
     def n_rows(self) -> float:
         return self.pilot.counted_rows
 
     @property
     def has_errors(self) -> bool:
-        enough = self.width < self.n_rows or self._is_small_table
+        enough = self.freedom < self.n_rows or self._is_small_table
         return enough and self.pilot.model.units.count > 1
 
     @cached_property
@@ -90,13 +96,25 @@ class Submodel:
         # A repeated row stays with its subject, so it is a new unit only where rows are independent.
         copies = model.counts if model.sample.independent else np.ones(len(slopes))
         elasticity = np.broadcast_to(self.pilot.elasticity, len(slopes))
+        roughness = model.design.roughness and model.design.roughness.of(self._free)
         sandwich = Sandwich(
-            equation, self.state, columns, slopes, elasticity, copies, self.n_rows, model.units, model.sample.staying
+            equation,
+            self.state,
+            columns,
+            slopes,
+            elasticity,
+            copies,
+            self.n_rows,
+            model.units,
+            model.sample.staying,
+            roughness,
         )
         if self.pilot.correlation.widens:
             widening = error_widening(self.pilot, self.state, columns(slice(None)))
             if widening is not None:
                 sandwich.corrected = widening @ sandwich.corrected @ widening.T
+        if roughness is not None:
+            sandwich.allow_for_bias(equation.n * roughness.ridge * roughness.excess * self.dispersion)
         return sandwich
 
     @cached_property
@@ -120,15 +138,15 @@ class Submodel:
         equation = self.pilot.equation
         if self._nominal is not None and equation.family.known_variance:
             return self._nominal
-        return equation.dispersion(self.state, self.n_rows, self.width)
+        return equation.dispersion(self.state, self.n_rows, round(self.freedom))
 
     @cached_property
     def _is_small_table(self) -> bool:
         model = self.pilot.model
-        if not model.sample.independent or self.n_rows - self.width >= _SMALL_TABLE or self._sampled:
+        if not model.sample.independent or self.n_rows - self.freedom >= _SMALL_TABLE or self._sampled:
             return False
         family, classical = model.options.family, self.pilot.equation.classical
-        estimable = self._nominal is not None or self.n_rows > self.width
+        estimable = self._nominal is not None or self.n_rows > self.freedom
         return classical and estimable and not (family.linear or np.isin(model.y, family.bounds).all())
 
     @property
@@ -143,9 +161,9 @@ class Submodel:
     def _moderated(self) -> tuple[float, float]:
         """A small table's dispersion, between the family's and Pearson's, and its degrees of freedom."""
         if self._nominal is None:
-            return self.dispersion, self.n_rows - self.width
+            return self.dispersion, self.n_rows - self.freedom
         white = self.pilot.equation.precision.whiten(self.state.residual)
-        pearson, df = float(white @ white) / self._nominal, self.n_rows - self.width
+        pearson, df = float(white @ white) / self._nominal, self.n_rows - self.freedom
         if df < 0.5:
             return self._nominal, 1e9
         prior = _PRIOR_DF * min(special.chdtrc(df, pearson) / _REFUTED, 1.0)
@@ -167,7 +185,7 @@ class Submodel:
         sandwich = self.sandwich
         root, unit, plain = (to_coef @ own for own in self._roots)
         df = sandwich.degrees_of_freedom(to_coef)
-        residual_df = np.full(len(df), self.n_rows - self.width if self._nominal is None else np.inf)
+        residual_df = np.full(len(df), self.n_rows - self.freedom if self._nominal is None else np.inf)
         model_df = residual_df if self.pilot.model.sample.independent else np.maximum(df, sandwich.pooled_df)
         if self._is_small_table:
             (dispersion, table_df), share = self._moderated, self._model_share

@@ -75,6 +75,10 @@ class Uncertainty:
         root[np.isnan(self.root).any(axis=1)] = np.nan
         return replace(self.errors_only(), root=root, joint=False)
 
+    def with_root(self, root: Floats | None) -> Self:
+        """Without a root, no error is known."""
+        return replace(self, root=np.full((len(self.slots), 1), np.nan) if root is None else root)
+
     def without(self, slots: Ints) -> Self:
         """With no error for these coefficients."""
         blank = np.where(np.isin(self.slots, slots), np.nan, 1.0)[:, None]
@@ -97,8 +101,9 @@ def critical_value(df: Floats | float, level: float) -> Floats:
 def simultaneous_value(root: Floats, df: float, level: float) -> float:
     """The multiple of the standard error that covers a whole curve: a quantile of the largest t along it."""
     lengths = np.linalg.norm(root, axis=1, keepdims=True)
-    if not (lengths > 0).all():
+    if not (lengths >= 0).all() or not lengths.any():
         return np.nan
+    root, lengths = root[lengths[:, 0] > 0], lengths[lengths[:, 0] > 0]  # A centred line has no error at its centre.
     axes, sizes, _ = np.linalg.svd(root / lengths, full_matrices=False)
     real, pointwise = sizes > 1e-8 * sizes[0], float(critical_value(df, level))
     if real.sum() == 1:

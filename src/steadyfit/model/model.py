@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from steadyfit.data.sample import Sample
-from steadyfit.design.blocks import Curves
 from steadyfit.design.design import Design, build_design
 from steadyfit.design.layout import Layout
+from steadyfit.model.curves import layout_of, pilot_sizes
 from steadyfit.model.distance import Distances, even_places, evenly_spaced, robust_distances
 from steadyfit.model.options import Options
-from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Loss
@@ -19,7 +18,8 @@ from steadyfit.parts.scales import center_and_spread, median
 from steadyfit.solve.equation import Equation
 from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats, Ints
-from steadyfit.support.memory import require_memory
+
+_OF_THE_ROWS = ("_response", "clusters", "units", "weights", "counts", "floor", "distances", "_rows_by_value")
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,6 +135,12 @@ class Model:
             self.y / scale, loss, precision, len(self.y), self.options.family, self.offset, counts=self.sample.counts
         )
 
+    def with_design(self, design: Design) -> "Model":
+        """For the same sample and constant columns. What is known of the rows is not worked out again."""
+        model = replace(self, design=design)
+        vars(model).update({name: vars(self)[name] for name in _OF_THE_ROWS if name in vars(self)})
+        return model
+
     def problem(self, equation: Equation) -> Problem:
         return Problem(self.design.matrix, self.design.groups, equation)
 
@@ -146,29 +152,11 @@ def units_of(sample: Sample) -> Clusters:
     return Clusters.of(len(sample.y), sample.subject if sample.cluster is None else sample.cluster)
 
 
-def layout_of(sample: Sample, options: Options) -> Layout:
-    # A fold or a bootstrap draw can be left with a single value of the index.
-    if options.basis is None or sample.index is None or np.ptp(sample.index) == 0:
-        return Layout.of(sample.terms)
-    rule, varying = options.varying, dict[int, tuple[int, ...]]({-1: (0,)})
-    for number, term in enumerate(sample.terms):
-        if isinstance(rule, CorrelationScreen):
-            allowed = rule.passes(sample.x[:, term.columns], sample.y)
-        else:
-            allowed = rule is None or term.name in rule
-        if allowed and term.name != sample.index_name:
-            varying[number] = tuple(column + 1 for column in term.columns)
-    if (levels := sample.index_levels) is not None:
-        needed = 2.0 * len(sample.y) * len(levels) * sum(map(len, varying.values()))
-        require_memory(needed, f"An index of {len(levels):,} levels", "Merge levels.")
-    basis, index = options.basis.learn(sample.index, sample.weights, sample.n_rows), str(sample.index_name)
-    return Layout.of(sample.terms, [Curves(term, own, index, basis, levels) for term, own in varying.items()])
-
-
 def build_model(sample: Sample, options: Options, layout: Layout | None = None) -> Model:
     factors = np.array([term.name not in options.keep for term in sample.terms], dtype=float)
+    layout = layout or layout_of(sample, options)
     design = build_design(
-        layout or layout_of(sample, options),
+        layout,
         sample.x,
         sample.indices,
         sample.unit_weights,
@@ -176,6 +164,7 @@ def build_model(sample: Sample, options: Options, layout: Layout | None = None) 
         robust=options.method.resists_outliers,
         grouped=options.grouped,
         counts=sample.counts,
+        sizes=pilot_sizes(layout, sample.n_rows, options),
     )
     return Model(sample, options, in_units(design, options.family.unit))
 

@@ -25,6 +25,9 @@ class Options:
     grouped: bool = True
     basis: Basis | None = None
     varying: tuple[str, ...] | CorrelationScreen | None = None  # None lets every term vary.
+    smooth: tuple[str, ...] = ()  # Plain terms that may bend, as if written with `s()`.
+    # By term, how many functions a penalized curve has in the pilot, where the starting number proved too few.
+    pilot_sizes: dict[int, int] = field(default_factory=dict)
     correlation: str = "independence"
     dropout: str | None = None
     criterion: Criterion = field(default_factory=EBIC)

@@ -11,6 +11,7 @@ import numpy as np
 
 from steadyfit.model.evidence import measure_groups
 from steadyfit.model.model import Model
+from steadyfit.model.ridge import solve_with_ridge
 from steadyfit.parts.correlations.structures import Correlation
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.path import TOLERANCE, solve_unpenalized
@@ -64,6 +65,11 @@ class Pilot:
     def refitted(self, tolerance: float = TOLERANCE) -> Self:
         """With `theta` solving the equation on `support`."""
         problem = self.problem
+        if self.model.design.roughness is not None:
+            columns, theta = np.flatnonzero(problem.groups.spread(self.support)), np.zeros(len(self.theta))
+            solution = solve_with_ridge(self.model.design, self.equation, columns, self.near[columns], tolerance)
+            theta[columns] = self.scale * solution.theta
+            return replace(self, theta=theta, solved=bool(solution.kkt <= _FAR_FROM_ROOT))
         if 0.3 < problem.groups.spread(self.support).mean() < 1 and problem.matrix.size > _BIG_MATRIX:
             problem = problem.reduced(self.near)  # Cheaper than a copy of most of the matrix.
         solution = solve_unpenalized(problem, self.support, self.near, tolerance)
@@ -85,7 +91,8 @@ class Pilot:
 
     @property
     def n_fitted(self) -> int:
-        return int(self.model.design.groups.sizes[self.support].sum())
+        design = self.model.design
+        return round(design.freedom(design.groups.spread(self.support)))
 
     @cached_property
     def dispersion(self) -> float:

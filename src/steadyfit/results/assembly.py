@@ -1,5 +1,7 @@
 """Turn an estimate into a `Fit`."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from steadyfit.data import Prepared
@@ -11,7 +13,7 @@ from steadyfit.results.answers.population import copy_inputs, has_precision_weig
 from steadyfit.results.comparison import disagreement
 from steadyfit.results.concerns import concerns
 from steadyfit.results.fit import Fit
-from steadyfit.results.record import Description, Record
+from steadyfit.results.record import Description, Record, Span
 from steadyfit.support.arrays import Floats
 from steadyfit.tune.estimate import Estimate
 from steadyfit.tune.separation import separated_slots
@@ -40,6 +42,7 @@ def assemble(prepared: Prepared, estimate: Estimate, data: object) -> Fit:
         description=_describe(prepared, estimate, rows),
         encoding=prepared.encoding,
         layout=design.layout,
+        spans=tuple(_spans(prepared)),
         names=tuple(names),
         coef=estimate.coef,
         structure=estimate.structure,
@@ -65,6 +68,23 @@ def assemble(prepared: Prepared, estimate: Estimate, data: object) -> Fit:
     )
 
 
+def _spans(prepared: Prepared) -> Iterator[Span]:
+    sample = prepared.sample
+    for number, (node, parameters) in prepared.encoding.transformed.items():
+        columns = sample.x[:, sample.terms[number].columns]
+        if (ends := node.transform.span(columns[:, 0], parameters)) is not None and ends[0] < ends[1]:
+            yield Span(number, *ends, tuple(np.average(columns, axis=0, weights=sample.weights).tolist()))
+
+
+def _curve_df(estimate: Estimate) -> dict[str, float]:
+    design, names = estimate.model.design, [*(term.name for term in estimate.model.sample.terms), "Intercept"]
+    if design.roughness is None:
+        return {}
+    smooth = estimate.support & (design.groups.total(design.roughness.ridge) > 0)
+    freedom = design.groups.total(design.roughness.shares)[smooth]
+    return {names[term]: float(own) for term, own in zip(design.group_term[smooth], freedom, strict=True)}
+
+
 def _reported_scale(estimate: Estimate, rows: dict[str, Floats]) -> float:
     """Under a link, the root of the mean squared Pearson residual; with a robust loss, over the trusted rows."""
     pilot, model = estimate.pilot, estimate.model
@@ -78,7 +98,7 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
     model = estimate.model
     sample, options, layout = model.sample, model.options, model.design.layout
     method, correlation = options.method, estimate.pilot.correlation
-    clustered, varying = sample.subject is not None, set(layout.varying)
+    clustered, indexed = sample.subject is not None, layout.basis is not None
     return Description(
         family=options.family.name,
         link=options.family.link.name,
@@ -93,7 +113,9 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
         correlation=correlation.name if clustered else None,
         correlation_text=str(correlation) if clustered else None,
         basis=None if layout.basis is None else str(layout.basis),
-        held_constant=tuple(term.name for term in sample.terms if varying and term.columns[0] + 1 not in varying),
+        held_constant=tuple(
+            term.name for term in sample.terms if indexed and term.columns[0] + 1 not in layout.curve_of
+        ),
         kept=options.keep,
         n_obs=sample.n_rows,
         n_subjects=model.clusters.count if clustered else None,
@@ -106,5 +128,6 @@ def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -
         weight_lost=weight_lost(estimate, rows),
         study=study_facts(estimate.pilot, prepared.encoding.roles.weights),
         precision_weights=has_precision_weights(prepared),
+        curve_df=_curve_df(estimate),
         selection_note=estimate.selection_note,
     )

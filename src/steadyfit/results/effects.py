@@ -1,5 +1,6 @@
 """What the fit made of each covariate column, in the form that summaries and plots share."""
 
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,11 @@ class Effect(NamedTuple):
     label: str  # Under grouped=False, one column of a factor may be less than its term is.
     covariate: int  # Its place in the coefficient table.
 
+    @property
+    def curved(self) -> bool:
+        """Whether one number cannot describe it."""
+        return self.label in ("varying", "nonlinear", "curve")
+
 
 def effects_of(record: Record) -> list[Effect]:
     """The intercept, then every column in the formula's order."""
@@ -25,10 +31,30 @@ def effects_of(record: Record) -> list[Effect]:
     for term in record.encoding.terms:
         for covariate in (column + 1 for column in term.columns):
             label = record.structure[term.name]
-            if label != "zero" and not (label == "varying" and varies[covariate]):
+            if (
+                label in ("constant", "varying")
+                and term.curve is None
+                and not (label == "varying" and varies[covariate])
+            ):
                 label = "constant" if record.coef[covariate] else "zero"
             effects.append(Effect(record.names[covariate], term.name, label, covariate))
     return effects
+
+
+def shown_effects(record: Record) -> list[Effect]:
+    """As `effects_of`, but a `bs()` or `poly()` term is one curve, and columns without a coefficient are left out."""
+    terms, unused = record.encoding.terms, set(record.layout.unused.tolist())
+    whole = {terms[span.term].name for span in record.spans if record.structure[terms[span.term].name] == "constant"}
+    shown = []
+    for term, group in groupby(effects_of(record), key=lambda effect: effect.term):
+        own = list(group)
+        if term in whole:
+            shown.append(own[0]._replace(name=term, label="curve"))
+        else:
+            shown += [effect for effect in own if effect.curved or effect.covariate not in unused] or [
+                own[0]._replace(name=term)
+            ]
+    return shown
 
 
 def shown_label(record: Record, label: str) -> str:
@@ -37,13 +63,17 @@ def shown_label(record: Record, label: str) -> str:
 
 
 def averaged_covariates(record: Record) -> Flags:
-    """Those that are not labelled varying, and so are reported as their average effect."""
+    """Those that are not labelled varying or nonlinear, and so are reported as their average effect."""
     averaged = np.ones(record.layout.n_covariates, dtype=bool)
-    averaged[[effect.covariate for effect in effects_of(record) if effect.label == "varying"]] = False
+    averaged[[effect.covariate for effect in effects_of(record) if effect.curved]] = False
     return averaged
 
 
-def curve_of(curves: pd.DataFrame, record: Record, effect: Effect) -> pd.DataFrame:
+def curve_of(curves: pd.DataFrame, effect: Effect) -> pd.DataFrame:
     """The effect's rows of `Fit.curves()`."""
-    length = len(curves) // record.layout.n_covariates
-    return curves.iloc[effect.covariate * length : (effect.covariate + 1) * length]
+    return curves[curves["term"] == effect.name].infer_objects()
+
+
+def variable_of(record: Record, curve: pd.DataFrame) -> str:
+    """What the rows of one curve are a function of."""
+    return str(curve["variable"].iloc[0] if "variable" in curve else record.encoding.roles.index)

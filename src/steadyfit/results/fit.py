@@ -12,6 +12,7 @@ import pandas as pd
 
 from steadyfit.data import Encoding, Prepared
 from steadyfit.errors import FitWarning, InputError, choose
+from steadyfit.inference.bending import bent_terms
 from steadyfit.inference.combinations import JointFits
 from steadyfit.inference.rows import REJECTED
 from steadyfit.inference.sensitivity import Sensitivity, compare
@@ -24,6 +25,7 @@ from steadyfit.results.answers.population import Population, fitted_population
 from steadyfit.results.answers.questions import Question, answer_table
 from steadyfit.results.bootstrap import Bootstrap, run_bootstrap
 from steadyfit.results.comparison import sensitivity_table
+from steadyfit.results.curves import curve_table, grids
 from steadyfit.results.effects import averaged_covariates
 from steadyfit.results.record import Description, FitPath, Record, Supplement
 from steadyfit.support.arrays import Floats, Ints
@@ -65,7 +67,7 @@ class Fit:
 
     @property
     def structure(self) -> dict[str, str]:
-        """Each term's label: "zero", "constant" or "varying"."""
+        """By term: "zero", "constant" or "varying"; for one that may bend, "zero", "linear" or "nonlinear"."""
         return dict(self._record.structure)
 
     @property
@@ -238,17 +240,22 @@ class Fit:
     def curves(
         self, at: Any = None, level: float = 0.95, *, selection: str = "any", averaged: bool = True
     ) -> pd.DataFrame:
-        """Each coefficient along the index, with pointwise (`ci_`) and simultaneous (`band_`) limits.
+        """Each curve along its variable, with pointwise (`ci_`) and simultaneous (`band_`) limits.
 
-        They come from the same fits as `table()`. A term that is not labelled varying is flat at its average effect,
-        unless `averaged` is False.
+        They come from the same fits as `table()`. A term that is not labelled varying or nonlinear is shown as its
+        average effect, unless `averaged` is False. `s(x)`, `bs(x)` and `poly(x)` average zero over the rows.
+
+        Args:
+            at: Values of the index, or without one of every curve's variable. Or a dict of values by variable.
         """
-        tables.index_grid(self._record)
-        return tables.curve_table(self._record, self._under(selection), at, level, averaged)
+        grids(self._record, None)
+        inference = self._under(selection)
+        return curve_table(self._record, inference, tables.joint_root(inference, "corrected"), at, level, averaged)
 
     def tests(self) -> pd.DataFrame:
-        """By term, F tests of "it is zero" and "it is constant", from the same fits as `table()`.
+        """By term, F tests of "it is zero" and "it is constant", which for `s(x)` means a constant slope.
 
+        They come from the model with every term, in which curves have a few functions and no roughness penalty.
         A term that cannot vary has no test of constancy. Any other missing test comes with a warning that says why.
         """
         self._warn(self._inference_problems(), depth=3)
@@ -353,7 +360,9 @@ class Fit:
         """Write the model as JSON, without its training rows. `load` reads it back."""
         from steadyfit.results.storage import write_model
 
-        supplement = self._saved or Supplement(self._inference, self._spread, self._sensitivity, self._statistics)
+        supplement = self._saved or Supplement(
+            self._inference, self._spread, self._sensitivity, self._statistics, bent=self._bent
+        )
         write_model(self._record, supplement, file)
 
     @cached_property
@@ -383,6 +392,10 @@ class Fit:
             return self._saved.statistics
         estimate = self._training("statistics")[0].with_matrix()
         return fit_statistics(estimate, self._record.uncertainty, self._rows, self.scale)
+
+    @cached_property
+    def _bent(self) -> tuple[str, ...]:
+        return bent_terms(self._training("summary")[0].with_matrix()) if self._saved is None else self._saved.bent
 
     def __getstate__(self) -> dict[str, Any]:
         """The fits behind means and effects are as large as the data, and are made again on demand."""

@@ -46,6 +46,7 @@ class Description:
     weight_lost: float | None  # The share of all weight that rows lost.
     study: dict[str, str]  # Further lines for the summary, by label: weights, dropout and clusters.
     precision_weights: bool  # The weights are inverse variances, so means do not average by them.
+    curve_df: dict[str, float]  # By term, the effective degrees of freedom of each curve with a roughness penalty.
     selection_note: str = ""  # How the criterion chose, if it has more to say than its name.
 
 
@@ -65,11 +66,22 @@ class FitPath:
         return len(self.lambdas)
 
 
+@dataclass(frozen=True)
+class Span:
+    """What it takes to draw a `bs()` or `poly()` term as one curve."""
+
+    term: int
+    low: float
+    high: float
+    means: tuple[float, ...]  # Of its columns.
+
+
 @dataclass(frozen=True, eq=False)
 class Record:
     description: Description
     encoding: Encoding
     layout: Layout
+    spans: tuple[Span, ...]
     names: tuple[str, ...]
     coef: Floats
     structure: dict[str, str]
@@ -105,3 +117,4 @@ class Supplement:
     sensitivity: Sensitivity | None  # None for a quantile, too.
     statistics: dict[str, float] | None
     uneven: bool = False  # Without a spread: one error scale does not suit every row.
+    bent: tuple[str, ...] = ()  # Terms that were fitted as straight lines, and clearly bend.

@@ -1,6 +1,5 @@
 """Coefficient tables, curves and predictions, from a record alone."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -9,17 +8,16 @@ import pandas as pd
 from scipy import special
 
 from steadyfit.data.encoding import Encoded
-from steadyfit.errors import FitWarning, InputError, choose, listing, require_between
+from steadyfit.errors import InputError, choose, listing, require_between
 from steadyfit.inference.spread import Spread, variables_of
-from steadyfit.inference.uncertainty import Uncertainty, critical_value, q_values, simultaneous_value
+from steadyfit.inference.uncertainty import Uncertainty, critical_value, q_values
 from steadyfit.inference.unselected import Inference
 from steadyfit.parts.links import Identity
-from steadyfit.results.effects import averaged_covariates
+from steadyfit.results.curves import warn_beyond_the_data
 from steadyfit.results.record import Record
 from steadyfit.support.arrays import Flags, Floats
 from steadyfit.support.memory import require_memory
 
-_GRID_POINTS = 100
 # From this many terms on, tables have q-values.
 MANY_TERMS = 20
 _TEST_COLUMNS = ["f_zero", "df_zero", "p_zero", "f_constant", "df_constant", "p_constant"]
@@ -39,7 +37,7 @@ def given_selection(record: Record) -> Inference:
     """The selected model's own coefficients and errors."""
     source: Any = "fit" if record.description.penalty is None else "given"
     tests = np.empty((0, len(_TEST_COLUMNS)))
-    return Inference(source, record.coef, record.uncertainty, tests, np.zeros(1 + record.layout.function.max()))
+    return Inference(source, record.coef, record.uncertainty, tests, np.zeros(len(record.coef)))
 
 
 def root_and_df(uncertainty: Uncertainty, covariance: str) -> tuple[Floats, Floats | float]:
@@ -163,76 +161,12 @@ def untested(record: Record, inference: Inference, only: tuple[str, ...] | None)
     return " ".join(f"No estimate or test for {listing(names)}: {reason}." for reason, names in reasons.items())
 
 
-def index_grid(record: Record, at: Any = None) -> Floats:
-    """The index values for curves, as numbers: those given, or an even grid over the fitted range."""
-    basis = record.layout.basis
-    if basis is None:
-        raise InputError("This model has no index, so it has no curves. Fit it with index=, or see table().")
-    if at is None:
-        return np.linspace(basis.low, basis.high, basis.size + 1 if basis.kind == "levels" else _GRID_POINTS)
-    grid = record.encoding.index_to_numbers(at)
-    warn_outside(record, grid)
-    return grid
-
-
-def warn_outside(record: Record, index: Floats) -> None:
-    basis = record.layout.basis
-    assert basis is not None
-    slack = 1e-9 * (basis.high - basis.low)
-    outside = int(((index < basis.low - slack) | (index > basis.high + slack)).sum())
-    if outside:
-        low, high = record.encoding.index_from_numbers(np.array([basis.low, basis.high]))
-        message = (
-            f"{outside} value(s) of {record.encoding.roles.index!r} are outside the fitted range, {low} to {high}. "
-            "Each coefficient keeps its value at the nearer end."
-        )
-        warnings.warn(message, FitWarning, stacklevel=5)
-
-
-def curve_table(record: Record, inference: Inference, at: Any, level: float, averaged: bool) -> pd.DataFrame:
-    require_between("level", level, 0, 1)
-    layout, uncertainty, grid = record.layout, inference.uncertainty, index_grid(record, at)
-    # The band is calibrated on the whole range, so it does not depend on where the user looks.
-    whole, count = index_grid(record), len(grid)
-    functions = layout.functions(np.r_[grid, whole])
-    flat = averaged_covariates(record) & (inference.source != "given")
-    estimate, error, pointwise, joint = np.full((4, layout.n_covariates, count), np.nan)
-    for covariate in range(layout.n_covariates):
-        own = np.array([covariate]) if flat[covariate] and averaged else np.flatnonzero(layout.covariate == covariate)
-        multipliers = functions[:, layout.function[own]] - flat[covariate] * inference.centres[layout.function[own]]
-        estimate[covariate] = multipliers[:count] @ inference.coef[own]
-        root, df = uncertainty.combine(own, multipliers)
-        error[covariate] = np.linalg.norm(root[:count], axis=1)
-        pointwise[covariate], joint[covariate] = (
-            critical_value(df, level),
-            simultaneous_value(root[count:], df, level),
-        )
-    values = {
-        "estimate": estimate,
-        "std_error": error,
-        "ci_low": estimate - pointwise * error,
-        "ci_high": estimate + pointwise * error,
-        "band_low": estimate - joint * error,
-        "band_high": estimate + joint * error,
-    }
-    return long_curves(record, grid, values)
-
-
-def long_curves(record: Record, grid: Floats, values: dict[str, Floats]) -> pd.DataFrame:
-    """One row for each covariate and index value, from arrays shaped covariates x grid."""
-    count = record.layout.n_covariates
-    labels = {
-        "term": np.repeat(record.names[:count], len(grid)),
-        "index": record.encoding.index_from_numbers(np.tile(grid, count)),
-    }
-    return pd.DataFrame(labels | {name: array.ravel() for name, array in values.items()})
-
-
 def indices_of(record: Record, rows: Encoded) -> dict[str, Floats]:
-    """The variables that curves are functions of, with a harmless value in incomplete rows."""
-    if rows.index is None or record.layout.basis is None:
-        return {}
-    return {str(record.encoding.roles.index): np.where(rows.complete, rows.index, record.layout.basis.low)}
+    """The variables that curves are functions of. They are NaN in incomplete rows."""
+    indices = dict(rows.own_indices)
+    if rows.index is not None:
+        indices[str(record.encoding.roles.index)] = rows.index
+    return indices
 
 
 def predictions(
@@ -242,8 +176,7 @@ def predictions(
     to_scale = choose("scale", scale, {"response": family.link, "link": Identity()}).inverse
     rows = record.encoding.encode(data)
     indices = indices_of(record, rows)
-    if rows.index is not None and record.layout.basis is not None:
-        warn_outside(record, rows.index)
+    warn_beyond_the_data(record, rows.x, indices)
     eta = record.layout.predictor(rows.x, indices, record.coef) + (0.0 if rows.offset is None else rows.offset)
     eta[~rows.complete] = np.nan
     if interval is None or interval is False:

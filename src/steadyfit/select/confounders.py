@@ -19,7 +19,8 @@ def confounders(pilot: Pilot, working: Problem) -> Flags:
     baseline = (design.group_term < 0) & (groups.factors == 0)
     candidates, found = (groups.factors > 0) & ~design.group_varies, np.zeros(len(baseline), dtype=bool)
     limits = special.chdtri(groups.sizes, min(_FALSE_ALARMS / max(candidates.sum(), 1), _MOST_CHANCE))
-    kept = np.flatnonzero(groups.spread((groups.factors == 0) & ~baseline))
+    asked = np.array([term.name in pilot.model.options.keep for term in pilot.model.sample.terms] + [False])
+    kept = np.flatnonzero(groups.spread(design.hierarchy.closed(asked[design.group_term]) & (groups.factors == 0)))
     # Confounders go unpenalized, so together they must leave a model that the rows and events can carry.
     room = pilot.room(EVENTS_FOR_LITTLE_BIAS) - groups.sizes @ (groups.factors == 0)
     for column in kept:

@@ -68,13 +68,14 @@ def baseline_constraint(model: Model, theta: Floats) -> Floats | None:
     extrapolation, and holding it flat would force the baseline's trend into that covariate's curve.
     """
     design, layout, groups = model.design, model.design.layout, model.design.groups
-    baseline = design.group_varies & (design.group_term < 0)
-    if layout.basis is None or not design.grouped or groups.sizes[baseline].sum() != layout.basis.baseline_size:
+    own, basis = design.baseline, layout.basis
+    if basis is None or basis.penalized or not design.grouped or own.sum() != basis.baseline_size:
         return None
-    own = groups.spread(baseline)
     others = np.flatnonzero(groups.spread(groups.support(theta)) & ~own)
     slots = design.slots[others]
-    x = model.sample.x[:, np.unique(layout.covariate[slots[layout.function[slots] > 0]]) - 1]
+    x = model.sample.x[
+        :, np.unique(layout.covariate[slots[(layout.function[slots] > 0) & ~layout.penalized[slots]]]) - 1
+    ]
     if avoids_zero(x).any():
         return None
     directions = np.zeros((len(theta), len(others) + own.sum()))

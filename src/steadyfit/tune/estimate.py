@@ -6,17 +6,19 @@ from typing import Self
 
 import numpy as np
 
+from steadyfit.design.blocks import Bend, Curves
+from steadyfit.design.smoothed import Smoothing
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.pilot import Pilot
-from steadyfit.parts.bases import Spline
+from steadyfit.model.ridge import solve_with_ridge
 from steadyfit.parts.criteria import AIC, Auto, HeldOut
 from steadyfit.select.regime import omits_effects, strict_refit
 from steadyfit.select.search import Search, Step, best_step
 from steadyfit.select.shrinkage import shrunken_path
 from steadyfit.support.arrays import Flags, Floats
-from steadyfit.tune.baseline import flat_baseline
+from steadyfit.tune.baseline import baseline_constraint, flat_baseline
 from steadyfit.tune.holdout import held_out_steps
-from steadyfit.tune.spline_size import choose_spline
+from steadyfit.tune.smoothing import for_selection, smoothed, smoothed_model
 
 
 @dataclass(frozen=True)
@@ -54,11 +56,14 @@ class Estimate:
     convergence: Convergence
     lenient: bool = False  # "auto" found that the strict model omits real effects,
     shrunk: bool = False  # and `steps` are the path of its own elastic net, not of the options' penalty.
+    # With a roughness penalty: the pilot whose curves are small and unpenalized, and the way from its design.
+    rough: Pilot | None = None
+    smoothing: Smoothing | None = None
 
     @property
     def n_fitted(self) -> int:
         """The intercept counts even at zero, where a median fit of the centred response leaves it."""
-        return 1 + int(np.count_nonzero(self.theta[1:]))
+        return 1 + round(self.model.design.freedom(1 + np.flatnonzero(self.theta[1:])))
 
     @property
     def model(self) -> Model:
@@ -102,34 +107,90 @@ class Estimate:
 
     @property
     def structure(self) -> dict[str, str]:
-        design = self.model.design
-        support = self.support
-        names = [term.name for term in self.model.sample.terms] + ["Intercept"]
-        labels = {"Intercept": "constant"} | dict.fromkeys(names[:-1], "zero")
-        for term, varies in zip(design.group_term[support], design.group_varies[support], strict=True):
-            labels[names[term]] = "varying" if varies else "constant"
-        return labels | ({"Intercept": "constant"} if self.flat_baseline else {})
+        design, support, terms = self.model.design, self.support, self.model.sample.terms
+        flat, curved = np.zeros((2, len(terms) + 1), dtype=bool)
+        flat[design.group_term[support & ~design.group_varies]] = True
+        curved[design.group_term[support & design.group_varies]] = True
+        labels = {"Intercept": "varying" if self.coef[design.layout.baseline].any() else "constant"}
+        for number, term in enumerate(terms):
+            bends = term.name in self.model.options.smooth or (term.curve is not None and not term.curve.multiplies)
+            names = ("zero", *(Bend if bends else Curves).labels)
+            labels[term.name] = names[2 if curved[number] else int(flat[design.layout.constant_terms[number]])]
+        return labels
+
+    def unsmoothed(self) -> "Estimate":
+        """On the design in which curves have no penalty, at the pilot's fit."""
+        if self.rough is None:
+            return self
+        return replace(self, pilot=self.rough, theta=self.rough.near, flat_baseline=False, rough=None, smoothing=None)
 
     def without_matrix(self) -> Self:
         """The standardized matrix is as large as the data, so a fit does not keep it."""
-        model = replace(self.model, design=replace(self.model.design, matrix=np.empty((0, 0))))
-        return replace(self, pilot=replace(self.pilot, model=model))
+
+        def emptied(pilot: Pilot) -> Pilot:
+            design = replace(pilot.model.design, matrix=np.empty((0, 0)))
+            return replace(pilot, model=replace(pilot.model, design=design))
+
+        return replace(self, pilot=emptied(self.pilot), rough=self.rough and emptied(self.rough))
 
     def with_matrix(self) -> Self:
         model = build_model(self.model.sample, self.model.options, self.model.design.layout)
-        return replace(self, pilot=replace(self.pilot, model=model))
+        if self.rough is None or self.smoothing is None:
+            return replace(self, pilot=replace(self.pilot, model=model))
+        pilot = replace(self.pilot, model=smoothed_model(model, self.smoothing))
+        return replace(self, pilot=pilot, rough=replace(self.rough, model=model))
 
 
 def estimate(model: Model) -> Estimate:
-    options, basis = model.options, model.design.layout.basis
-    pilot = options.method.pilot(model)
-    if options.basis == Spline() and basis is not None:
-        # The pilot's own selection decides the size, so it is the same for every penalty and criterion.
-        options = replace(options, basis=choose_spline(pilot))
-        if options.basis == Spline(basis.size + 1):
-            pilot = replace(pilot, model=replace(model, options=options))
-        else:
-            pilot = options.method.pilot(build_model(model.sample, options))
+    return estimate_from(model.options.method.pilot(model))
+
+
+def estimate_from(pilot: Pilot, regrow: bool = True) -> Estimate:
+    """Curves learn their smoothness first. Terms are then selected beside the directions that carry those curves."""
+    if not pilot.model.design.layout.penalized.any():
+        return _select(pilot)
+    pilot, rough, smoothing = smoothed(pilot, regrow)
+    design, (columns, narrow) = pilot.model.design, for_selection(pilot)
+    found = _select(narrow)
+
+    def widened(theta: Floats) -> Floats:
+        whole = np.zeros(len(columns))
+        whole[columns] = theta
+        return whole
+
+    used, theta, kkt = design.groups.spread(found.support), widened(found.theta), found.convergence.kkt
+    if design.roughness is not None and design.roughness.ridge[used].any():
+        held, mixing = widened(_selection_ridge(found)) * (design.roughness.ridge == 0), None
+        if found.flat_baseline and (mixing := baseline_constraint(pilot.model, 1.0 * used)) is not None:
+            used = used & ~design.baseline
+            matrix, roughness = np.asfortranarray(design.matrix @ mixing), design.roughness.of(used)
+            design = replace(design, matrix=matrix, slots=design.slots[used], roughness=roughness)
+        own = np.flatnonzero(used) if mixing is None else np.arange(used.sum())
+        solution = solve_with_ridge(design, pilot.equation, own, theta[used], more=held[used])
+        theta[used], kkt = solution.theta, max(solution.kkt, kkt * (pilot.model.options.penalty is not None))
+        theta = theta if mixing is None else mixing @ solution.theta
+    return replace(
+        found,
+        pilot=pilot,
+        steps=[step._replace(theta=widened(step.theta)) for step in found.steps],
+        theta=theta,
+        convergence=replace(found.convergence, kkt=kkt),
+        rough=rough,
+        smoothing=smoothing,
+    )
+
+
+def _selection_ridge(found: Estimate) -> Floats:
+    """By column, the ridge that pulls as the selection's penalty does at its solution."""
+    problem, theta = found.pilot.problem, found.theta
+    if found.refitted or found.model.options.penalty is None:
+        return np.zeros(len(theta))
+    groups, pulls = problem.groups, problem.gradient(problem.equation.at(problem.matrix @ theta)) * theta
+    return groups.spread(np.maximum(groups.total(pulls), 0) / (groups.total(theta**2) + 1e-300) * (groups.factors > 0))
+
+
+def _select(pilot: Pilot) -> Estimate:
+    options = pilot.model.options
     held_out = options.criterion if options.tuned and isinstance(options.criterion, HeldOut) else None
     search = Search(pilot)
     steps, fold_failures = search.walk(options.lambdas, swap=not held_out), 0

@@ -27,6 +27,8 @@ def separated_slots(estimate: Estimate) -> Ints:
     if would_run_away and not (np.abs(y - family.link.inverse(eta)) < _SUSPECT_GAP)[at_bound].any():
         return none
     columns = design.groups.spread(design.groups.support(estimate.theta))
+    if design.roughness is not None:
+        columns = columns & (design.roughness.ridge == 0)  # The penalty keeps a curve finite.
     if columns.sum() > _MOST_COLUMNS:
         return none
     found = _separating_direction(design.matrix[:, columns], sides, eta)

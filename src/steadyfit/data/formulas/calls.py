@@ -3,6 +3,7 @@
 import ast
 import inspect
 from collections.abc import Callable
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +18,14 @@ from steadyfit.data.formulas.nodes import (
     HasLevel,
     Level,
     Node,
+    Smooth,
     Transformed,
     Variable,
     walk,
 )
 from steadyfit.data.formulas.tokens import Token, quote, spell
 from steadyfit.data.formulas.transforms import TRANSFORMS
-from steadyfit.errors import InputError, suggest
+from steadyfit.errors import InputError, require_between, suggest
 
 _LITERALS = ("True", "False", "None")
 
@@ -34,16 +36,19 @@ def column_factor(name: str) -> Factor:
 
 def call_factor(tokens: list[Token]) -> Factor:
     try:
-        tree = _parse(tokens)
-        node = _read(tree, outermost=True)
-        columns = tuple(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Variable)))
-        if not columns:
-            raise InputError("It names no column. A name that is a number goes in backticks.")
-        return Factor(ast.unparse(tree), _without_backticks(tree), node, columns)
+        return _factor(_parse(tokens))
     except InputError as error:
         raise InputError(f"Cannot use {spell(tokens)} in a formula. {error}") from None
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError):
         raise InputError(f"Cannot read {spell(tokens)[:200]} in the formula.") from None
+
+
+def _factor(tree: ast.expr) -> Factor:
+    node = _read(tree, outermost=True)
+    columns = tuple(dict.fromkeys(part.name for part in walk(node) if isinstance(part, Variable)))
+    if not columns:
+        raise InputError("It names no column. A name that is a number goes in backticks.")
+    return Factor(ast.unparse(tree), _without_backticks(deepcopy(tree)), node, columns)
 
 
 def _parse(tokens: list[Token]) -> ast.expr:
@@ -113,8 +118,12 @@ def _read_call(function: str, call: ast.Call, outermost: bool) -> Node:
         if not outermost or len(call.args) != 2 or call.keywords:
             raise InputError("Write cbind(events, failures), as the whole response.")
         return Events((_read(call.args[0]), _read(call.args[1])))
+    if function == "s":
+        if not outermost:
+            raise InputError("s() is a whole term, so it cannot be inside another call.")
+        return _read_smooth(call)
     if function != "C" and function not in TRANSFORMS:
-        advice = ADVICE.get(function) or suggest(function, ["C", "I", *TRANSFORMS, *ELEMENTWISE])
+        advice = ADVICE.get(function) or suggest(function, ["C", "I", "s", *TRANSFORMS, *ELEMENTWISE])
         raise InputError(f"{function!r} is not an allowed function. {advice} A name with brackets needs backticks.")
     if function in ("C", "poly", "bs") and not outermost:
         raise InputError(f"{function}() makes several columns, so it cannot be inside another call.")
@@ -126,6 +135,23 @@ def _read_call(function: str, call: ast.Call, outermost: bool) -> Node:
     if function == "C":
         return Categorical(argument, *_with_options(_coding, call, _coding_option))
     return Transformed(ast.unparse(call), _with_options(TRANSFORMS[function], call, _literal), argument)
+
+
+def _read_smooth(call: ast.Call) -> Smooth:
+    options = {option.arg: option.value for option in call.keywords}
+    if len(call.args) != 1 or options.keys() - {"by", "period"}:
+        raise InputError(
+            "s() takes one variable, and the options by and period. It learns how smooth the curve is by itself."
+        )
+    argument, by = _factor(call.args[0]), _factor(options["by"]) if "by" in options else None
+    for factor in filter(None, (argument, by)):
+        several = isinstance(factor.node, Transformed) and factor.node.transform.suffixes != ("",)
+        if several or isinstance(factor.node, Smooth | Events):
+            raise InputError(f"{factor.name} makes several columns, so it cannot be inside s().")
+    period = _literal(options["period"]) if "period" in options else None
+    if period is not None:
+        require_between("period", period, 0)
+    return Smooth(argument, by, None if period is None else float(period))
 
 
 def _with_options(build: Callable[..., Any], call: ast.Call, read: Callable[[ast.expr], Any]) -> Any:

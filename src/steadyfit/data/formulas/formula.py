@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 from steadyfit.data.formulas.algebra import Product, Summand
 from steadyfit.data.formulas.calls import call_factor, column_factor
-from steadyfit.data.formulas.nodes import Events, Factor, Transformed
+from steadyfit.data.formulas.nodes import Events, Factor, Smooth, Transformed
 from steadyfit.data.formulas.tokens import closing_bracket, tokenize
 from steadyfit.errors import InputError, listing
 
@@ -59,7 +59,16 @@ class ExpandedFormula:
 
     @cached_property
     def factors(self) -> tuple[Factor, ...]:
-        return tuple({factor.key: factor for product in self.products for factor in product}.values())
+        """Those that are computed from the data, so for a curve its variables."""
+        written = [factor for product in self.products for factor in product]
+        arguments = [factor.node.argument for factor in written if isinstance(factor.node, Smooth)]
+        return tuple({factor.key: factor for factor in [*(own.carrier for own in written), *arguments]}.values())
+
+    @cached_property
+    def indices(self) -> tuple[Factor, ...]:
+        """The variables that a `by` term's coefficient varies with."""
+        nodes = (product[0].node for product in self.products)
+        return tuple(dict.fromkeys(node.argument for node in nodes if isinstance(node, Smooth) and node.by))
 
     @cached_property
     def predictor_columns(self) -> tuple[str, ...]:
@@ -93,6 +102,10 @@ def expand(text: str, dot_columns: tuple[str, ...]) -> ExpandedFormula:
                 products.pop(identity, None)
     if products.pop(frozenset(), None) is None:
         raise InputError(_NO_INTERCEPT)
+    for product in products.values():
+        if len(product) > 1 and any(isinstance(factor.node, Smooth) for factor in product):
+            name = ":".join(factor.name for factor in product)
+            raise InputError(f"{name} has s() inside an interaction. For a curve times x, write s(u, by=x).")
     model = ExpandedFormula(text, dot_columns, formula.response, tuple(sorted(products.values(), key=len)))
     # A change from baseline may be adjusted for that baseline, as in I(after - before) ~ before.
     if set(model.response.columns).issubset(model.predictor_columns):
@@ -111,7 +124,9 @@ def _parse(text: str) -> Formula:
             "The left of '~' must be one column or one call, such as log(y) or I(y / n). "
             "A name with spaces or signs goes in backticks."
         )
-    if isinstance(response.node, Transformed) and response.node.transform.suffixes != ("",):
+    if isinstance(response.node, Smooth) or (
+        isinstance(response.node, Transformed) and response.node.transform.suffixes != ("",)
+    ):
         raise InputError(f"The response must be one column, unlike {response.name}.")
     if any(isinstance(part, Factor) and isinstance(part.node, Events) for part in parts[2:]):
         raise InputError("cbind(events, failures) is a response, and belongs on the left of '~'.")

@@ -44,8 +44,8 @@ ADVICE = {
     "as.factor": "Write C(column).",
     "relevel": "Write C(column, Treatment('level')).",
     "offset": "Put the offset in a column and name it in the offset option.",
-    "s": "Write bs(column, df=5), or name the column in the index option.",
-    "ns": "Write bs(column, df=5).",
+    "ns": "Write s(column), or bs(column, df=5).",
+    "te": "Write s(u, by=x) for an effect of x that changes with u.",
     "Q": "Put the column's name in backticks.",
     "ln": "Write log(column).",
 }

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from steadyfit.data.formulas.algebra import Product
-from steadyfit.data.formulas.nodes import Elementwise, Node
+from steadyfit.data.formulas.nodes import Elementwise, Node, Smooth
 
 Powers = Counter[Node]  # A term as a product of powers: x ** 2 * z is {x: 2, z: 1}.
 Key = frozenset[tuple[Node, int]]
@@ -47,6 +47,8 @@ def _powers(node: Node) -> Powers:
     match node:
         case float():
             return Counter()
+        case Smooth(argument, None, None):
+            return _powers(argument.node)
         case Elementwise(np.multiply, (left, right)):
             return _powers(left) + _powers(right)
         case Elementwise(np.square, (base,)):

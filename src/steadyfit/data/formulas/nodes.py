@@ -51,7 +51,16 @@ class Events:
     arguments: tuple["Node", "Node"]
 
 
-Node = float | Variable | Elementwise | Transformed | HasLevel | Categorical | Events
+@dataclass(frozen=True)
+class Smooth:
+    """A curve in `argument`: a term of its own, or with `by` a coefficient."""
+
+    argument: "Factor"
+    by: "Factor | None" = None
+    period: float | None = None
+
+
+Node = float | Variable | Elementwise | Transformed | HasLevel | Categorical | Events | Smooth
 
 
 @dataclass(frozen=True)
@@ -63,6 +72,11 @@ class Factor:
     node: Node = field(compare=False)
     columns: tuple[str, ...] = field(compare=False)
 
+    @property
+    def carrier(self) -> "Factor":
+        """What fills its columns of the model matrix: itself, unless it is a curve."""
+        return (self.node.by or self.node.argument) if isinstance(self.node, Smooth) else self
+
 
 def walk(node: Node) -> Iterator[Node]:
     """The node and all the nodes below it."""
@@ -72,3 +86,6 @@ def walk(node: Node) -> Iterator[Node]:
             yield from walk(argument)
     elif isinstance(node, Transformed | HasLevel | Categorical):
         yield from walk(node.argument)
+    elif isinstance(node, Smooth):
+        for factor in filter(None, (node.argument, node.by)):
+            yield from walk(factor.node)

@@ -36,6 +36,10 @@ class Transform:
     def apply(self, x: Floats, parameters: Parameters) -> Floats:
         raise NotImplementedError
 
+    def span(self, first: Floats, parameters: Parameters) -> tuple[float, float] | None:
+        """If its columns together are a curve, the variable's range. `first` is its first column in the fit."""
+        return None
+
 
 @dataclass(frozen=True)
 class Center(Transform):
@@ -113,6 +117,10 @@ class Polynomial(Transform):
             columns.append(_next_polynomial(x, columns, shifts, norms))
         return np.column_stack(columns[1:]) / np.sqrt(norms[1:])
 
+    def span(self, first: Floats, parameters: Parameters) -> tuple[float, float]:
+        x = first if self.raw else first * np.sqrt(parameters[self.degree + 1]) + parameters[0]
+        return float(x.min()), float(x.max())
+
 
 def _next_polynomial(x: Floats, lower: list[Floats], shifts: Any, squared_norms: Any) -> Floats:
     """The three-term recurrence of orthogonal polynomials."""
@@ -176,6 +184,9 @@ class BSpline(Transform):
             )
         bounds = {"lower_bound": low, "upper_bound": high, "extrapolation": self.extrapolation}
         return np.column_stack(list(basis_spline(x, knots=inner, degree=self.degree, **bounds).values()))
+
+    def span(self, first: Floats, parameters: Parameters) -> tuple[float, float]:
+        return parameters[0], parameters[-1]
 
 
 TRANSFORMS: dict[str, type[Transform]] = {"center": Center, "scale": Scale, "poly": Polynomial, "bs": BSpline}

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import NamedTuple
 
@@ -10,11 +10,11 @@ import numpy as np
 
 from steadyfit.data.formulas.formula import ExpandedFormula
 from steadyfit.data.formulas.hierarchy import lower_terms
-from steadyfit.data.formulas.nodes import Categorical, Factor, Transformed, Variable
+from steadyfit.data.formulas.nodes import Categorical, Factor, Smooth, Transformed, Variable
 from steadyfit.data.matrices.contrasts import pieces_of
 from steadyfit.data.matrices.evaluation import Learned
 from steadyfit.data.matrices.factors import is_flag, reference_position
-from steadyfit.data.sample import Term
+from steadyfit.data.sample import OwnCurve, Term
 from steadyfit.errors import InputError
 from steadyfit.support.arrays import Flags
 from steadyfit.support.memory import require_memory
@@ -46,7 +46,9 @@ def lay_out(model: ExpandedFormula, learned: Learned, n_rows: int) -> MatrixPlan
     spanned: set[frozenset[str]] = set()
     blocks: list[list[list[list[Part]]]] = []  # By term, piece and factor.
     for term in model.products:
-        if len(term) == 1:
+        if isinstance(node := term[0].node, Smooth):
+            blocks.append([[_curve_parts(term[0], node, learned)]])
+        elif len(term) == 1:
             spanned.add(frozenset([term[0].key]))
             blocks.append([[_parts(term[0], True, learned)]])
         else:
@@ -62,10 +64,48 @@ def lay_out(model: ExpandedFormula, learned: Learned, n_rows: int) -> MatrixPlan
             # The first factor varies fastest, as in formulaic and R.
             recipes += [parts[::-1] for parts in product(*piece[::-1])]
         terms.append(Term(":".join([factor.name for factor in term]), tuple(range(start, len(recipes))), lower))
+    terms = _with_curves(model, terms, recipes, learned)
     names = tuple(":".join([part.name for part in recipe]) for recipe in recipes)
     _require_distinct(["Intercept", *names])
     _require_distinct(["Intercept", *(term.name for term in terms)])
     return MatrixPlan(tuple(recipes), names, tuple(terms))
+
+
+def _curve_parts(factor: Factor, node: Smooth, learned: Learned) -> list[Part]:
+    """A factor in `by` has a column, and so a curve, for every level."""
+    if node.argument.key in learned.flags or node.argument.key in learned.levels:
+        raise InputError(f"{factor.name} needs numbers or dates in {node.argument.name!r}, which holds categories.")
+    parts = _parts(factor.carrier, False, learned)
+    return [part._replace(name=factor.name + part.name.removeprefix(factor.carrier.name)) for part in parts]
+
+
+def _with_curves(
+    model: ExpandedFormula, terms: list[Term], recipes: list[tuple[Part, ...]], learned: Learned
+) -> list[Term]:
+    """In `g + s(u, by=g)` both terms have g's columns. The plain term, or else the first, has their constants."""
+    nodes = [product[0].node for product in model.products]
+    if not any(isinstance(node, Smooth) for node in nodes):
+        return terms
+    plain = (term for term, node in zip(terms, nodes, strict=True) if not isinstance(node, Smooth))
+    holders = {recipes[j][0][1:]: j for term in plain for j in term.columns if len(recipes[j]) == 1}
+
+    def constant(column: int, node: Smooth) -> int:
+        _, factor, position, _ = part = recipes[column][0]
+        if position is None:
+            return -1 if node.period and not node.by else holders.setdefault(part[1:], column)
+        if factor.key in learned.flags:
+            return holders.setdefault((factor, None, None), column) if position else -1
+        is_reference = position == reference_position(factor, learned.levels[factor.key])
+        return -1 if is_reference else holders.setdefault(part[1:], column)
+
+    def curve(term: Term, node: Smooth) -> OwnCurve:
+        constants = tuple(constant(column, node) for column in term.columns)
+        return OwnCurve(node.argument.name, node.period, node.by is not None, constants)
+
+    return [
+        replace(term, curve=curve(term, node)) if isinstance(node, Smooth) else term
+        for term, node in zip(terms, nodes, strict=True)
+    ]
 
 
 def require_matrix_memory(n_rows: int, n_columns: int) -> None:
@@ -79,8 +119,11 @@ def require_matrix_memory(n_rows: int, n_columns: int) -> None:
 def measured_columns(model: ExpandedFormula, layout: MatrixPlan, learned: Learned) -> Flags:
     """One column for each numeric variable among the main effects: itself if present, else its first form."""
     chosen: dict[str, int] = {}
-    for (factor, *others), term in zip(model.products, layout.terms, strict=True):
+    for (written, *others), term in zip(model.products, layout.terms, strict=True):
+        factor = written.carrier
         name, node = factor.columns[0], factor.node
+        if term.curve is not None and term.curve.constants[0] != term.columns[0]:
+            continue
         if others or len(factor.columns) > 1 or learned.kinds[name] in ("bool", "level"):
             continue
         if is_flag(factor, learned.kinds) or factor.key in learned.levels:

@@ -6,7 +6,7 @@ from typing import Any
 
 from steadyfit.data.formulas.algebra import Product
 from steadyfit.data.formulas.formula import ExpandedFormula, parse
-from steadyfit.data.formulas.nodes import Categorical, Factor, Variable
+from steadyfit.data.formulas.nodes import Categorical, Factor, Smooth, Variable
 from steadyfit.data.sample import Term
 from steadyfit.errors import InputError, listing, suggest
 
@@ -57,4 +57,6 @@ def _short_name(factor: Factor) -> str:
     match factor.node:
         case Categorical(Variable(name)):
             return name
+        case Smooth():
+            return _short_name(factor.carrier)
     return factor.name

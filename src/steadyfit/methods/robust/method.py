@@ -42,8 +42,8 @@ class Robust(Method):
             pilot = self.iterate(
                 model, weigher.theta(weights), weigher.support, False, weights, 0.01 if penalized else 1e-7
             )
-            if penalized and (not whole or width > model.counts.sum() / 10 or model.design.layout.basis is not None):
-                # An overfitted model understates the scale, and a spline's size is chosen on the selected curves.
+            if penalized and (not whole or width > model.counts.sum() / 10):
+                # An overfitted model understates the scale.
                 pilot = selected(pilot)
                 pilot = self.moments(model, pilot.theta, pilot.support, model.options.correlation, False, weights)
                 support = pilot.support

@@ -15,7 +15,7 @@ from steadyfit.results.answers.carriers import carriers
 from steadyfit.results.answers.limits import Answers
 from steadyfit.results.answers.population import column_named, given_population, kind_of, levels_of, terms_using
 from steadyfit.results.answers.sources import Refitted, Source, Stored
-from steadyfit.results.tables import warn_outside
+from steadyfit.results.curves import warn_if_outside
 from steadyfit.support.arrays import Floats
 
 if TYPE_CHECKING:
@@ -90,8 +90,7 @@ class Question:
             raise InputError(f"Cannot use these values of {name!r}: {error}.") from None
         if not all(pd.api.types.is_scalar(value) and pd.notna(value) for value in values):
             raise InputError(f"Each value of {name!r} must be one number, date or level, and not missing.")
-        if name == encoding.roles.index:
-            warn_outside(self._record, encoding.index_to_numbers(values))
+        warn_if_outside(self._record, name, values)
         return values
 
     def means(self, covariance: str) -> tuple[list[Setting], Answers]:

@@ -78,7 +78,7 @@ class Averaging:
     def _shares(self) -> Floats:
         """How much of each coefficient its covariate's average holds, besides the constant part."""
         layout = self.record.layout
-        return averaged_covariates(self.record)[layout.covariate] * self.centres[layout.function]
+        return averaged_covariates(self.record)[layout.covariate] * self.centres
 
     def gradients(self, weights: Floats, sign: float = 1.0) -> Floats:
         """From weights on the table's rows. A sign of -1 goes the other way."""

@@ -21,7 +21,7 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "curves": Kind(coefficients.draw_curves, coefficients.lacks_index),
+    "curves": Kind(coefficients.draw_curves, coefficients.lacks_curves),
     "estimates": Kind(coefficients.draw_estimates, lambda fit: None),
     "means": Kind(answers.draw_means, lambda fit: None),
     "effect": Kind(answers.draw_effect, lambda fit: None),
@@ -37,7 +37,7 @@ KINDS = {
 def plot(fit: "Fit", kind: str | None = None, *, ax: Any = None, **options: Any) -> Figure:
     """Draw on `ax`, or on a new figure. "curves" and "estimates" take `terms` and `level`."""
     if kind is None:
-        kind = "estimates" if fit.encoding.index_kind is None else "curves"
+        kind = "estimates" if coefficients.lacks_curves(fit) else "curves"
     return draw(fit, kind, Canvas(ax), **options)
 
 

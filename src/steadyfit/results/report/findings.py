@@ -13,7 +13,7 @@ from steadyfit.errors import FitWarning, InputError
 from steadyfit.parts.links import Identity
 from steadyfit.results.answers.population import factors_using, kind_of, levels_of, terms_using
 from steadyfit.results.answers.wording import is_chance, level_text, mean_name, ratio_name
-from steadyfit.results.effects import curve_of, effects_of
+from steadyfit.results.effects import curve_of, shown_effects, variable_of
 from steadyfit.results.summary.estimates import ratio_texts
 from steadyfit.results.tables import test_table
 from steadyfit.support.display import number, p_value
@@ -56,28 +56,30 @@ def _leading_variables(fit: "Fit") -> list[str]:
 def _about(fit: "Fit", name: str, table: pd.DataFrame) -> Iterator[str]:
     encoding = fit.encoding
     terms = [encoding.terms[number] for number in terms_using(encoding, [name])]
-    effects = [effect for effect in effects_of(fit._record) if effect.term in {term.name for term in terms}]
+    effects = [effect for effect in shown_effects(fit._record) if effect.term in {term.name for term in terms}]
     rows = table.iloc[[effect.covariate for effect in effects]]
-    varies = [effect for effect in effects if effect.label == "varying"]
+    varies = [effect for effect in effects if effect.curved]
     sentences: list[str] = []
     if fit.has_rows:
         with suppress(InputError):  # A variable that enters in steps has no slope.
             sentences = list(_averaged(fit, name, rows if _stands_alone(fit, name) and not varies else None))
     if not sentences:
-        constant = rows[[effect.label != "varying" for effect in effects]].dropna(subset="estimate")
+        constant = rows[[not effect.curved for effect in effects]].dropna(subset="estimate")
         sentences = [f"{row.Index}: {_coefficient(fit, row)}." for row in constant.itertuples()]
     yield from sentences[:_MOST_LEVELS]
     if len(sentences) > _MOST_LEVELS:
         yield f"{name} has {len(sentences) - _MOST_LEVELS} more levels: see the estimates."
-    curves, index = fit.curves() if varies else pd.DataFrame(), encoding.roles.index
+    curves = fit.curves() if varies else pd.DataFrame()
     for effect in varies[:_MOST_LEVELS]:
-        curve = curve_of(curves, fit._record, effect).dropna(subset="estimate").sort_values("estimate")
-        if len(curve):
+        curve = curve_of(curves, effect).dropna(subset="estimate").sort_values("estimate")
+        if len(curve) and (effect.label != "varying" or name != variable_of(fit._record, curve)):
+            index = variable_of(fit._record, curve)
             low, high = (
                 f"{_with_limits(end)} at {index} = {level_text(end['index'], 4)}"
                 for _, end in curve.iloc[[0, -1]].iterrows()
             )
-            yield f"The coefficient of {effect.name} varies from a low of {low} to a high of {high}."
+            what = "The coefficient of {}" if effect.label == "varying" else "Against the average row, the curve {}"
+            yield f"{what.format(effect.name)} varies from a low of {low} to a high of {high}."
 
 
 def _stands_alone(fit: "Fit", name: str) -> bool:

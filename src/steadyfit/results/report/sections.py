@@ -19,8 +19,8 @@ _MOST_ROWS = 50
 _MOST_SUBJECTS = 10
 
 CAPTIONS = {
-    "curves": "The baseline and the coefficients that vary. Inner limits hold at one point, outer ones at all points. "
-    "Ticks along the axis mark the rows.",
+    "curves": "The baseline, and the effects that vary or bend. Inner limits hold at one point, outer ones at all "
+    "points. Ticks along the axis mark the rows.",
     "estimates": "Each term's effect, in the units of its own column.",
     "path": "Terms enter the model as the penalty weakens, from left to right.",
     "tuning": "The criterion at each penalty strength.",
@@ -34,22 +34,26 @@ CAPTIONS = {
 def finding(fit: "Fit") -> str:
     """The result in a few sentences."""
     structure, index, description = fit.structure, fit.encoding.roles.index, fit.description
+    if any(term.curve and term.curve.multiplies for term in fit.encoding.terms):
+        index = "their index"
     baseline = structure.pop("Intercept")
     openings = {
         "varying": f"Effects that change with {index}",
+        "nonlinear": "Effects that bend",
+        "linear": "Straight-line effects",
         "constant": "In the model" if index is None else "Constant effects",
         "zero": "Not selected" if description.penalty else "Left out",
     }
-    selected = description.penalty is not None
-    sentences = [f"The baseline changes with {index}."] if baseline == "varying" and selected else []
+    selected, freedoms = description.penalty is not None, {"varying": f"change with {index}", "nonlinear": "bend"}
+    sentences = [f"The baseline changes with {fit.encoding.roles.index}."] if baseline == "varying" and selected else []
     for label, opening in openings.items():
         terms = [term for term, own in structure.items() if own == label]
-        imposed = [term for term in terms if label == "varying" and (not selected or term in description.kept)]
+        imposed = [term for term in terms if label in freedoms and (not selected or term in description.kept)]
         if found := [term for term in terms if term not in imposed]:
             sentences.append(f"{opening}: {listing(found, limit=8)}.")
         if imposed:
             sentences.append(
-                f"Allowed to change with {index}, not found to (see the tests): {listing(imposed, limit=8)}."
+                f"Allowed to {freedoms[label]}, not found to (see the tests): {listing(imposed, limit=8)}."
             )
     flagged = {0: "none was flagged as an outlier", 1: "one was flagged as an outlier"}.get(
         description.n_outliers, f"{description.n_outliers} were flagged as outliers"
@@ -67,7 +71,7 @@ def tests_table(fit: "Fit") -> Table:
         dropped = [structure[term] == "zero" for term in tests.index]
         notes.append(f"Of {len(tests)} terms, the selected and those with the smallest p. tests() has all.")
         tests = tests.iloc[np.sort(np.lexsort((tests["p_zero"], dropped))[:_MOST_TESTS])]
-    questions = ["zero"] if fit.encoding.index_kind is None else ["zero", "constant"]
+    questions = ["zero", "constant"] if fit._record.layout.curve_blocks else ["zero"]
     header = [text for question in questions for text in (f"F ({question})", "df", f"p ({question})")]
     rows = []
     for term, test in tests.iterrows():

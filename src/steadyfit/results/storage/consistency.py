@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from steadyfit.data import Encoding
+from steadyfit.data.matrices.axis import Axis
 from steadyfit.errors import InputError
 from steadyfit.inference.spread import SCORES
 from steadyfit.inference.uncertainty import Uncertainty
@@ -22,15 +22,20 @@ def check_model(record: Record, supplement: Supplement) -> None:
     encoding, covariates = record.encoding, ("Intercept", *record.encoding.column_names)
     require(record.family.labelled == (encoding.labels is not None), "description.family")
     require(len(record.names) == len(record.layout.term) and record.names[: len(covariates)] == covariates, "names")
-    require(record.layout.basis or "varying" not in record.structure.values(), "structure")
+    labels, possible = list(record.structure.values()), {b.owner + 1: b.labels[1] for b in record.layout.curve_blocks}
+    curved = (place for place, label in enumerate(labels) if label in ("varying", "nonlinear"))
+    require(all(possible.get(place) == labels[place] for place in curved), "structure")
+    for span in record.spans:
+        known = span.term in encoding.transformed and span.low < span.high
+        require(known and len(span.means) == len(encoding.terms[span.term].columns), "spans")
     _check_floats(record.coef, (len(record.names),), "coef")
     _check_uncertainty(record.uncertainty, len(record.names), "uncertainty")
     _check_supplement(record, supplement)
     _check_path(record)
 
 
-def check_basis(basis: LearnedBasis, encoding: Encoding) -> None:
-    require(_is_usable(basis, encoding), "curves.basis")
+def check_basis(basis: LearnedBasis, axis: Axis) -> None:
+    require(_is_usable(basis, axis), "curves.basis")
 
 
 def _check_floats(array: Floats, shape: tuple[int, ...], place: str) -> None:
@@ -41,22 +46,25 @@ def _check_positions(array: Ints, count: int, place: str) -> None:
     require((np.diff(array) > 0).all() and (array < count).all(), place)
 
 
-def _is_usable(basis: LearnedBasis, encoding: Encoding) -> bool:
+def _is_usable(basis: LearnedBasis, axis: Axis) -> bool:
     points = np.array([basis.low, *sorted(basis.knots + basis.baseline_knots), basis.high])
     if list(basis.knots) != sorted(basis.knots) or (basis.baseline_knots and basis.degree != 3):
         return False
     if not (np.diff(points) > 0).all():
         return False
-    if basis.size < 1 or len(basis.means) != (0 if basis.kind == "taylor" else basis.baseline_size):
+    if basis.mixing and (
+        basis.kind not in ("spline", "smooth") or not basis.degree or len(basis.mixing) % basis.splines.count
+    ):
         return False
-    if len(points) > 2 and basis.kind != "spline":
+    if basis.size < 1 or len(basis.means) != (0 if basis.kind == "taylor" or basis.mixing else basis.baseline_size):
         return False
-    if encoding.index_kind == "level":
-        last = len(encoding.to_dict()["index_levels"]) - 1
-        return (basis.kind, basis.low, basis.high) == ("levels", 0, last)
+    if len(points) > 2 and basis.kind not in ("spline", "smooth"):
+        return False
+    if axis.levels is not None:
+        return (basis.kind, basis.low, basis.high) == ("levels", 0, len(axis.levels) - 1)
     try:
         with np.errstate(all="raise"):
-            encoding.index_from_numbers(points)
+            axis.from_numbers(points)
     except (ArithmeticError, ValueError):
         return False
     return basis.kind != "levels"
@@ -76,7 +84,7 @@ def _check_supplement(record: Record, supplement: Supplement) -> None:
     inference, n_slots = supplement.inference, len(record.names)
     _check_floats(inference.tests, (len(record.structure), _N_TEST_COLUMNS), "tests")
     _check_floats(inference.coef, (n_slots,), "inference.coef")
-    _check_floats(inference.centres, (1 + record.layout.function.max(),), "inference.centres")
+    _check_floats(inference.centres, (n_slots,), "inference.centres")
     _check_uncertainty(inference.uncertainty, n_slots, "inference.uncertainty")
     if (spread := supplement.spread) is not None:
         require((spread.variables <= record.layout.n_covariates).all(), "spread.variables")

@@ -8,14 +8,14 @@ import numpy as np
 
 from steadyfit import __version__
 from steadyfit.data import Encoding
-from steadyfit.design.blocks import Curves
+from steadyfit.design.blocks import Bend, Curves, OwnCurves
 from steadyfit.design.layout import Layout
 from steadyfit.inference.sensitivity import Sensitivity
 from steadyfit.inference.spread import Spread
 from steadyfit.inference.uncertainty import Uncertainty
 from steadyfit.inference.unselected import Inference
 from steadyfit.parts.bases import LearnedBasis
-from steadyfit.results.record import Description, Record, Supplement
+from steadyfit.results.record import Description, Record, Span, Supplement
 from steadyfit.results.storage import schema
 from steadyfit.results.storage.consistency import check_basis, require
 from steadyfit.results.storage.schema import Array
@@ -31,9 +31,9 @@ _OVERHEAD = 20
 
 def to_saved(record: Record, supplement: Supplement) -> schema.SavedModel:
     terms, uncertainty = list(record.structure), record.uncertainty
-    if len(uncertainty.slots) > _MOST_JOINT:
+    if _is_large(uncertainty):
         uncertainty = uncertainty.errors_only()
-    families = groupby(record.layout.curve_blocks, key=lambda block: (block.index, block.basis))
+    families = groupby(record.layout.curve_blocks, key=lambda block: (type(block), block.index, block.basis))
     return schema.SavedModel(
         format="steadyfit-model",
         format_version=2,
@@ -44,8 +44,9 @@ def to_saved(record: Record, supplement: Supplement) -> schema.SavedModel:
             schema.SavedCurves(
                 index=index, basis=schema.SavedBasis(**_as_lists(basis)), terms=[terms[b.owner + 1] for b in blocks]
             )
-            for (index, basis), blocks in families
+            for (_, index, basis), blocks in families
         ],
+        spans=[schema.SavedSpan(**_as_lists(span)) for span in record.spans],
         names=list(record.names),
         coef=record.coef.tolist(),
         structure=list[Any](record.structure.values()),
@@ -54,6 +55,7 @@ def to_saved(record: Record, supplement: Supplement) -> schema.SavedModel:
         inference=_saved_inference(record, supplement.inference),
         spread=None if supplement.spread is None else schema.SavedSpread(**_as_entries(supplement.spread)),
         uneven=supplement.uneven,
+        bent=list(supplement.bent),
         sensitivity=None
         if (found := supplement.sensitivity) is None
         else schema.SavedSensitivity(**_as_entries(found)),
@@ -73,6 +75,11 @@ def to_saved(record: Record, supplement: Supplement) -> schema.SavedModel:
     )
 
 
+def _is_large(uncertainty: Uncertainty) -> bool:
+    """A smoothed curve has many coefficients, but few directions."""
+    return min(uncertainty.root.shape) > _MOST_JOINT or uncertainty.root.size > 4 * _MOST_JOINT**2
+
+
 def _saved_uncertainty(uncertainty: Uncertainty) -> schema.SavedUncertainty:
     count = len(uncertainty.slots)
     require_memory(_OVERHEAD * uncertainty.root.size, f"Saving the errors of {count:,} coefficients", "Merge levels.")
@@ -83,7 +90,7 @@ def _saved_inference(record: Record, inference: Inference) -> schema.SavedInfere
     if inference.source == "fit" or inference.source == "given":
         return None
     uncertainty = inference.uncertainty
-    if uncertainty.joint and len(uncertainty.slots) > _MOST_JOINT:
+    if uncertainty.joint and _is_large(uncertainty):
         uncertainty = uncertainty.by_covariate(record.layout.covariate)
     return schema.SavedInference(
         source=inference.source,
@@ -106,7 +113,7 @@ def supplement_of(saved: schema.SavedModel, record: Record) -> Supplement:
     spread = None if saved.spread is None else Spread(**_as_arrays(saved.spread))
     sensitivity = None if saved.sensitivity is None else Sensitivity(**_as_arrays(saved.sensitivity))
     statistics = None if saved.statistics is None else {name: float(x) for name, x in saved.statistics.items()}
-    return Supplement(inference, spread, sensitivity, statistics, saved.uneven)
+    return Supplement(inference, spread, sensitivity, statistics, saved.uneven, tuple(saved.bent))
 
 
 def from_saved(saved: schema.SavedModel) -> Record:
@@ -117,6 +124,7 @@ def from_saved(saved: schema.SavedModel) -> Record:
         description=Description(**_as_tuples(saved.description)),
         encoding=encoding,
         layout=_layout(saved, encoding, terms),
+        spans=tuple(Span(**_as_tuples(span)) for span in saved.spans),
         names=tuple(saved.names),
         coef=np.array(saved.coef, dtype=float),
         structure=dict(zip(terms, saved.structure, strict=True)),
@@ -135,14 +143,22 @@ def from_saved(saved: schema.SavedModel) -> Record:
 
 
 def _layout(saved: schema.SavedModel, encoding: Encoding, terms: list[str]) -> Layout:
-    require([curves.index for curves in saved.curves] == [encoding.roles.index] * bool(encoding.index_kind), "curves")
-    covariates = [(0,), *(tuple(column + 1 for column in term.columns) for term in encoding.terms)]
-    places, blocks = {name: place for place, name in enumerate(terms)}, []
-    for curves in saved.curves:
-        basis = LearnedBasis(**_as_tuples(curves.basis))
-        check_basis(basis, encoding)
-        require(curves.terms[:1] == ["Intercept"] and places.keys() >= set(curves.terms), "curves.terms")
-        blocks += [Curves(places[term] - 1, covariates[places[term]], curves.index, basis) for term in curves.terms]
+    places, blocks = {name: place - 1 for place, name in enumerate(terms)}, list[Curves]()
+    require(saved.curves or not encoding.index_kind, "curves")
+    for number, curves in enumerate(saved.curves):
+        basis, along_index = LearnedBasis(**_as_tuples(curves.basis)), number == 0 and bool(encoding.index_kind)
+        check_basis(basis, encoding.axis_of(curves.index))
+        require(not along_index or curves.index == encoding.roles.index, "curves")
+        require(
+            places.keys() >= set(curves.terms) and (curves.terms[:1] == ["Intercept"]) == along_index, "curves.terms"
+        )
+        for owner in map(places.__getitem__, curves.terms):
+            curve = None if owner < 0 else encoding.terms[owner].curve
+            covariates = (0,) if owner < 0 else tuple(column + 1 for column in encoding.terms[owner].columns)
+            kind = Curves if along_index else OwnCurves if curve is not None and curve.multiplies else Bend
+            fits = curve.index == curves.index and not along_index if curve else along_index or len(covariates) == 1
+            require(fits and owner not in (block.owner for block in blocks[-1:]), "curves.terms")
+            blocks.append(kind(owner, covariates, curves.index, basis))
     return Layout.of(encoding.terms, blocks)
 
 

@@ -24,7 +24,8 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     curves = []
     if layout["basis"] is not None:
         varying = [term.name for term in Encoding.from_dict(encoding).terms if term.columns[0] + 1 in layout["varying"]]
-        curves = [{"index": encoding["roles"]["index"], "basis": layout["basis"], "terms": ["Intercept", *varying]}]
+        basis = layout["basis"] | {"period": None, "mixing": []}
+        curves = [{"index": encoding["roles"]["index"], "basis": basis, "terms": ["Intercept", *varying]}]
     return {
         "format": document["format"],
         "format_version": 2,
@@ -37,10 +38,13 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
             "n_rejected": None,
             "weight_lost": None,
             "precision_weights": False,
+            "curve_df": {},
             "selection_note": "",
         },
         "encoding": encoding,
         "curves": curves,
+        "spans": [],
+        "bent": [],
         "coef": old["coef"]["values"],
         "structure": [label for _, label in old["structure"]],
         "uncertainty": {"slots": uncertainty["slots"]["values"]}

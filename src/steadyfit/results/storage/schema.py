@@ -68,11 +68,12 @@ class SavedDescription(Entry):
     weight_lost: Finite | None
     study: dict[str, str]
     precision_weights: bool
+    curve_df: dict[str, Finite]
     selection_note: str
 
 
 class SavedBasis(Entry):
-    kind: Literal["spline", "taylor", "levels"]
+    kind: Literal["spline", "taylor", "levels", "smooth"]
     low: Finite
     high: Finite
     degree: Annotated[int, Field(ge=0, le=1000)]
@@ -80,14 +81,23 @@ class SavedBasis(Entry):
     origin: Finite
     means: list[Finite]
     baseline_knots: list[Finite]
+    period: Annotated[Finite, Field(gt=0)] | None
+    mixing: list[Finite]
 
 
 class SavedCurves(Entry):
-    """Terms that vary with one index in one basis. The intercept comes first."""
+    """Terms that vary with one index in one basis. Along the model's own index, the intercept comes first."""
 
     index: str
     basis: SavedBasis
     terms: list[str]
+
+
+class SavedSpan(Entry):
+    term: Count
+    low: Finite
+    high: Finite
+    means: list[Finite]
 
 
 class SavedUncertainty(Entry):
@@ -144,14 +154,16 @@ class SavedModel(Entry):
     description: SavedDescription
     encoding: dict[str, Any]  # Checked against the formula, by parsing that again.
     curves: list[SavedCurves]
+    spans: list[SavedSpan]
     names: list[str]
     coef: list[Finite]
-    structure: list[Literal["zero", "constant", "varying"]]  # The intercept, then each term.
+    structure: list[Literal["zero", "constant", "varying", "linear", "nonlinear"]]  # The intercept, then each term.
     uncertainty: SavedUncertainty
     tests: Array
     inference: SavedInference | None  # None without a penalty, and from format 1.
     spread: SavedSpread | None
     uneven: bool
+    bent: list[str]
     sensitivity: SavedSensitivity | None
     statistics: dict[str, Number] | None
     lam: Number

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from steadyfit.design.blocks import Bend
 from steadyfit.errors import FitWarning, listing
 from steadyfit.results.answers.wording import level_text, ratio_name, sentence_case
 from steadyfit.results.comparison import sensitivity_table
-from steadyfit.results.effects import Effect, curve_of, effects_of, shown_label
+from steadyfit.results.effects import Effect, curve_of, shown_effects, shown_label, variable_of
 from steadyfit.results.summary.blocks import Table
 from steadyfit.support.display import counted, number, p_value
 
@@ -22,6 +23,7 @@ _MOST_ZERO_ROWS = 20
 # Of more columns left out than that, those with a q-value below this are still shown.
 _NOTABLE_Q = 0.05
 _INDEX_POINTS = 5
+_MOST_CURVE_TABLES = 12
 _ESTIMATE_HEADER = ("Estimate", "Std. error", "95% interval")
 _SOURCES = {
     "full": "Estimates, intervals and p-values come from the model with every term, so they hold whatever was "
@@ -35,18 +37,22 @@ _SOURCES = {
 
 
 def estimate_blocks(fit: "Fit") -> list[Table]:
-    effects = effects_of(fit._record)
-    varying = [effect for effect in effects if effect.label == "varying"]
+    effects = shown_effects(fit._record)
+    curved = [effect for effect in effects if effect.curved]
     # The notes under the table say what these warnings would.
     with warnings.catch_warnings(action="ignore", category=FitWarning):
-        curves = fit.curves() if varying else None
-        blocks = [*_ratio_table(fit, effects), _terms_table(fit, effects, curves)]
-        if curves is not None:
-            blocks.append((_level_table if fit.encoding.index_kind == "level" else _curve_table)(fit, varying, curves))
+        curves = fit.curves() if curved else pd.DataFrame()
+        blocks = [*_ratio_table(fit, effects, curves), _terms_table(fit, effects, curves)]
+        by_variable = dict[str, list[Effect]]()
+        for effect in curved:
+            by_variable.setdefault(variable_of(fit._record, curve_of(curves, effect)), []).append(effect)
+        for variable, own in list(by_variable.items())[:_MOST_CURVE_TABLES]:
+            by_level = fit.encoding.axis_of(variable).levels is not None
+            blocks.append(_level_table(fit, own, curves) if by_level else _curve_table(fit, variable, own, curves))
     return blocks + _both_answers(fit)
 
 
-def _ratio_table(fit: "Fit", effects: list[Effect]) -> list[Table]:
+def _ratio_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame) -> list[Table]:
     """Where coefficients are logarithms of ratios, the ratios lead."""
     if (name := ratio_name(fit._record)) is None:
         return []
@@ -55,8 +61,10 @@ def _ratio_table(fit: "Fit", effects: list[Effect]) -> list[Table]:
     rows = []
     for effect in (effect for effect in effects[1:] if effect not in hidden):
         row = ratios[effect.covariate]
-        if effect.label == "varying":
-            rows.append([effect.name, effect.label, f"changes with {fit.encoding.roles.index}"])
+        if effect.curved:
+            rows.append(
+                [effect.name, effect.label, f"changes with {variable_of(fit._record, curve_of(curves, effect))}"]
+            )
         elif not math.isnan(row.ci_low):
             estimate, low, high = ratio_texts(row.estimate, row.ci_low, row.ci_high)
             rows.append(
@@ -124,7 +132,7 @@ def _estimate_cells(row: Any) -> list[str]:
     return [number(row.estimate, max(4, digits)), number(row.std_error, 3), interval]
 
 
-def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None) -> Table:
+def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame) -> Table:
     table, penalized = fit.table(), fit.description.penalty is not None
     source = fit._inference.source if penalized else "fit"
     with_q = "q_value" in table and fit._only is None
@@ -142,11 +150,20 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None)
         notes.append("The terms listed tend to be those that chance favoured. table() has every term.")
     if with_q:
         notes.append("q is the false discovery rate among the terms with this p or less.")
-    if fit.encoding.roles.index is not None and penalized and source != "given":
+    may_vary = any(not isinstance(block, Bend) for block in fit._record.layout.curve_blocks)
+    if may_vary and penalized and source != "given":
         notes.append('A term that is not "varying" is shown as its average effect.')
-    if fit.encoding.roles.index is not None and (not penalized or fit.description.kept):
+    if may_vary and (not penalized or fit.description.kept):
         notes.append(
             'A term without penalty is "varying" because it was allowed to vary. tests() says whether it does.'
+        )
+    if any(effect.label == "nonlinear" for effect in effects) and (not penalized or fit.description.kept):
+        notes.append('A term without penalty is "nonlinear" because it was allowed to bend. tests() says if it does.')
+    if bent := fit._bent:
+        verb, noun = ("bends", "a straight line") if len(bent) == 1 else ("bend", "straight lines")
+        notes.append(
+            f"{listing(bent)} clearly {verb}, but entered as {noun}. Write s({bent[0]}) in the formula, "
+            "or pass smooth=True."
         )
     if penalized:
         notes += fit._inference_problems()
@@ -154,15 +171,18 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame | None)
 
 
 def _effect_rows(
-    fit: "Fit", effect: Effect, coefficients: list[Any], curves: pd.DataFrame | None, with_q: bool
+    fit: "Fit", effect: Effect, coefficients: list[Any], curves: pd.DataFrame, with_q: bool
 ) -> Iterator[list[str]]:
     layout = fit._record.layout
-    if curves is None or effect.label != "varying":
+    if not effect.curved and effect.covariate in layout.unused:
+        yield [effect.name, shown_label(fit._record, effect.label), "no curve"]
+        return
+    if not effect.curved:
         slots = [effect.covariate]
-    elif layout.basis is not None and layout.basis.kind == "taylor":
+    elif effect.label == "varying" and layout.curve_of[effect.covariate][0].basis.kind == "taylor":
         slots = np.flatnonzero(layout.covariate == effect.covariate).tolist()
     else:
-        values = curve_of(curves, fit._record, effect)["estimate"]
+        values = curve_of(curves, effect)["estimate"]
         yield [effect.name, effect.label, f"between {number(values.min())} and {number(values.max())}"]
         return
     for slot in slots:
@@ -182,29 +202,32 @@ def _level_table(fit: "Fit", varying: list[Effect], curves: pd.DataFrame) -> Tab
     rows = [
         [effect.name if place == 0 else "", str(row.level), *_estimate_cells(row)]
         for effect in varying
-        for place, row in enumerate(
-            curve_of(curves, fit._record, effect).rename(columns={"index": "level"}).itertuples()
-        )
+        for place, row in enumerate(curve_of(curves, effect).rename(columns={"index": "level"}).itertuples())
     ]
     return Table(f"Varying coefficients by {index}", ("Term", index, *_ESTIMATE_HEADER), rows, 2)
 
 
-def _curve_table(fit: "Fit", varying: list[Effect], curves: pd.DataFrame) -> Table:
-    grid = curve_of(curves, fit._record, varying[0])["index"]
-    if fit.encoding.index_kind == "number":
+def _curve_table(fit: "Fit", variable: str, varying: list[Effect], curves: pd.DataFrame) -> Table:
+    grid = curve_of(curves, varying[0])["index"]
+    if fit.encoding.axis_of(variable).kind == "number":
         points, labels = _round_points(grid.iloc[0], grid.iloc[-1])
-        curves, places = fit.curves(at=points), np.arange(len(points))
+        curves, places = fit.curves(at={variable: points}), np.arange(len(points))
     else:
         places = np.linspace(0, len(grid) - 1, _INDEX_POINTS).round().astype(int)
         labels = _moment_labels(grid.iloc[places])
     rows = []
     for effect in varying:
-        curve = curve_of(curves, fit._record, effect).iloc[places]
+        curve = curve_of(curves, effect).iloc[places]
         rows.append([effect.name, *map(number, curve["estimate"])])
         if curve["std_error"].notna().all():
             rows.append(["", *(f"({number(error, 3)})" for error in curve["std_error"])])
-    title = f"Varying coefficients at values of {fit.encoding.roles.index}"
-    return Table(title, ("Term", *labels), rows, notes=["Standard errors are in parentheses."])
+    note, title = "Standard errors are in parentheses.", f"Varying coefficients at values of {variable}"
+    if bends := [effect.name for effect in varying if effect.label != "varying"]:
+        note, title = (
+            f"{note} {listing(bends)}: the difference from the average row.",
+            f"Curves at values of {variable}",
+        )
+    return Table(title, ("Term", *labels), rows, notes=[note])
 
 
 def _round_points(low: float, high: float) -> tuple[list[float], list[str]]:

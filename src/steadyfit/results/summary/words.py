@@ -11,6 +11,8 @@ from steadyfit.support.display import counted
 if TYPE_CHECKING:
     from steadyfit.results.fit import Fit
 
+_MOST_CURVES = 12
+
 
 def model_facts(fit: "Fit", title: str) -> Facts:
     facts = {
@@ -20,6 +22,7 @@ def model_facts(fit: "Fit", title: str) -> Facts:
         "Penalty": _penalty(fit),
         "Lambda": _lambda(fit),
         "Index": _index(fit),
+        "Curves": _curves(fit),
         "Correlation": _correlation(fit),
         "Weights": fit.encoding.roles.weights,
         "Offset": fit.encoding.roles.offset,
@@ -64,6 +67,12 @@ def _index(fit: "Fit") -> str | None:
     return f"{fit.encoding.roles.index}; {description.basis}{held}"
 
 
+def _curves(fit: "Fit") -> str | None:
+    sizes = [f"{term} {df:.1f}" for term, df in fit.description.curve_df.items()]
+    more = f", and {len(sizes) - _MOST_CURVES} more" * (len(sizes) > _MOST_CURVES)
+    return f"effective degrees of freedom: {', '.join(sizes[:_MOST_CURVES])}{more}" if sizes else None
+
+
 def _correlation(fit: "Fit") -> str | None:
     description, time = fit.description, fit.encoding.roles.time
     if description.correlation in (None, "independence"):
@@ -98,7 +107,7 @@ def _outliers(fit: "Fit") -> str:
 
 def _terms(fit: "Fit") -> str:
     counts = Counter(label for term, label in fit.structure.items() if term != "Intercept")
-    labels = [label for label in ("varying", "constant", "zero") if counts[label]]
+    labels = [label for label in ("varying", "nonlinear", "constant", "linear", "zero") if counts[label]]
     parts = [f"{counts[label]:,} {shown_label(fit._record, label)}" for label in labels]
     return f"{', '.join(parts)}, besides the intercept" if parts else "the intercept alone"
 

@@ -1,0 +1,1 @@
+"""Curves beside mgcv's and qgam's, on the same replicates."""

@@ -1,0 +1,71 @@
+"""The kinds of roughness that a curve may have, each as a covariance of its coefficients."""
+
+import numpy as np
+from scipy import special
+
+from steadyfit.parts.bases import LearnedBasis
+from steadyfit.support.arrays import Floats
+
+# Over what share of the range a curve stays alike: for one that is smooth to all orders, and one with kinks.
+_SMOOTH_REACHES = np.array([0.33, 0.18, 0.1, 0.055])
+_KINKED_REACHES = np.array([0.6, 0.12])
+_BROAD = 0.7
+# The widths of one feature, such as a bump or a step, and the share of the change that is left for the rest.
+_FEATURE_WIDTHS = np.array([0.015, 0.05, 0.12])
+_ELSEWHERE = 0.1
+# Twice the log of the prior odds against a feature at one given place.
+_FEATURE_CHARGE = 6.0
+
+
+class Kinds:
+    """For the first `size` functions of a basis. Kernels are on the splines' peaks, which are spaced like the rows."""
+
+    def __init__(self, basis: LearnedBasis, size: int) -> None:
+        splines, self._periodic = basis.splines, bool(basis.period)
+        peaks, knots = splines.peaks, np.r_[basis.low, basis.knots, basis.high]
+        plain = (peaks - basis.low) / (basis.high - basis.low)
+        self._places = plain if self._periodic else np.interp(peaks, knots, np.linspace(0, 1, len(knots)))
+        # What a curve's values at the peaks say of its coefficients. A bend's basis leaves out the straight line.
+        has_line = basis.size == splines.count - 1
+        values = basis(peaks)
+        lower = np.vander(plain, 1 if has_line else 2)
+        self._values, self._from_values = values[:, :size], np.linalg.pinv(np.hstack((values, lower)))[:size]
+        self._even = np.concatenate(
+            (
+                self._covariances(plain[None], np.array([_BROAD]), np.empty(0)),
+                self._covariances(self._places[None], _SMOOTH_REACHES, _KINKED_REACHES),
+                np.diag(1.0 * (np.arange(size) < 1 + self._periodic))[None],
+            )
+        )
+
+    def around(self, coef: Floats | None) -> tuple[Floats, Floats]:
+        """Kinds x functions x functions, and each kind's charge.
+
+        With `coef` (carriers x functions), further kinds put most of the change where that curve is steepest.
+        """
+        charges = np.zeros(len(self._even))
+        if coef is None:
+            return self._even, charges
+        places, values = self._places, self._values @ coef.T
+        slopes = (np.diff(values, axis=0) ** 2).sum(axis=1) / np.diff(places)
+        middles = (places[1:] + places[:-1]) / 2
+        gaps = self._wrapped(middles[:, None] - middles)
+        nearness = np.exp(-0.5 * (gaps / (1.5 * _FEATURE_WIDTHS[:, None, None])) ** 2)
+        peaks = (nearness @ slopes).argmax(axis=1)
+        own = nearness[np.arange(len(peaks)), peaks] * slopes + 1e-300
+        centres = middles[peaks] + (own * gaps[:, peaks].T).sum(axis=1) / own.sum(axis=1)
+        offsets = self._wrapped(places - centres[:, None])
+        warped = _ELSEWHERE * offsets + (1 - _ELSEWHERE) * special.ndtr(offsets / _FEATURE_WIDTHS[:, None] / 1.5)
+        local = self._covariances(warped, np.array([0.5, 0.2]), np.empty(0))
+        return np.concatenate((self._even, local)), np.r_[charges, np.full(len(local), _FEATURE_CHARGE)]
+
+    def _wrapped(self, gaps: Floats) -> Floats:
+        return (gaps + 0.5) % 1 - 0.5 if self._periodic else gaps
+
+    def _covariances(self, places: Floats, smooth: Floats, kinked: Floats) -> Floats:
+        """Gaussian and Matern kernels, for each row of `places`."""
+        gaps = np.abs(places[:, :, None] - places[:, None])
+        gaps = np.sin(np.pi * gaps) / np.pi if self._periodic else gaps
+        scaled = np.sqrt(3) * gaps / kinked[:, None, None, None]
+        kernels = (np.exp(-0.5 * (gaps / smooth[:, None, None, None]) ** 2), (1 + scaled) * np.exp(-scaled))
+        return self._from_values @ np.concatenate(kernels).reshape(-1, *gaps.shape[1:]) @ self._from_values.T

@@ -1,0 +1,255 @@
+"""From a pilot with small unpenalized curves to one whose curves have their own roughness penalties."""
+
+from copy import copy
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from steadyfit.design.blocks import Known
+from steadyfit.design.design import Design
+from steadyfit.design.smoothed import Curve, Smoothing, Smoothness, curves_of, leading, on_columns
+from steadyfit.model.model import Model, build_model
+from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
+from steadyfit.model.ridge import solve_with_ridge
+from steadyfit.parts.criteria import Auto
+from steadyfit.select.smoothness import Curves
+from steadyfit.select.working import linearized
+from steadyfit.solve.problem import Groups, Problem
+from steadyfit.support.arrays import Flags, Floats
+from steadyfit.tune.baseline import avoids_zero
+
+# So many curves are smoothed in any case, and up to the second number if their scores stand out.
+_USUAL_CURVES, _MOST_CURVES = 30, 80
+# In standard deviations of a noise curve's strength: what gets the rich basis, and what stands out.
+_PROMISING, _STANDS_OUT = 1.5, 4.0
+_MOST_COLUMNS, _MOST_COLUMNS_EACH = 900, 100
+_MOST_PLAIN = 400
+# Twice the log of the Bayes factor that a curve needs, beyond the odds against it among its rivals.
+_EVIDENCE = 0.0
+_MOST_SWEEPS, _MOST_LINEARIZATIONS, _MOST_PILOTS = 6, 4, 3
+# The pilot is fitted again if its curves miss this share of the error variance, with enough to miss only the second.
+_MISSED, _TOLERATED = 0.06, 0.02
+
+
+class Smoothed(NamedTuple):
+    pilot: Pilot  # On the final design, with the weights and the correlation of `rough`.
+    rough: Pilot  # Its curves are small and have no penalty, so tests are made on its design.
+    smoothing: Smoothing
+
+
+def smoothed(rough: Pilot, regrow: bool = True) -> Smoothed:
+    """Weights and correlations that were learned from too stiff a curve are learned again, unless not `regrow`."""
+    for pilots_left in range(_MOST_PILOTS * regrow, -1, -1):
+        smoother = _Smoother(rough)
+        smoothing, pilot = smoother.run()
+        if not pilots_left or not (sizes := smoother.larger_sizes()):
+            break
+        model = rough.model
+        options = replace(model.options, pilot_sizes=model.options.pilot_sizes | sizes)
+        rough = options.method.pilot(build_model(model.sample, options, model.design.layout))
+    return Smoothed(pilot, rough, smoothing)
+
+
+def smoothed_model(rough: Model, smoothing: Smoothing) -> Model:
+    return rough.with_design(smoothing.design(rough.design, rough.sample.x, rough.sample.indices))
+
+
+def absent_freedom(rough: Design, final: Design) -> float:
+    """About what the curves that the final design lacks would add to it, if it had to hold every one."""
+    absent = rough.group_varies & ~np.isin(rough.group_term, final.group_term[final.group_varies])
+    sizes = rough.groups.sizes[absent]
+    return float(0.2 * sizes[:_USUAL_CURVES].sum() + sizes[_USUAL_CURVES:].sum())
+
+
+def for_selection(pilot: Pilot) -> tuple[Flags, Pilot]:
+    """The columns of a smoothed design that the selection works on, and the pilot on those."""
+    columns = leading(pilot.model.design)
+    model = pilot.model.with_design(on_columns(pilot.model.design, columns))
+    return columns, replace(pilot, model=model, theta=pilot.theta[columns])
+
+
+class _Smoother:
+    def __init__(self, rough: Pilot) -> None:
+        self._rough, model = rough, rough.model
+        self._design = design = model.design
+        self._x, self._indices, self._known = model.sample.x, model.sample.indices, Known()
+        self._decides = model.options.tuned and isinstance(model.options.criterion, Auto)
+        self._selects = model.options.penalty is not None
+        self._smooth = design.layout.penalized[design.slots[design.groups.starts[:-1]]]
+        self._forced = self._smooth & ((design.groups.factors == 0) | (not self._selects))
+        self._curves, self._strong = self._candidates()
+        self._groups = np.array([curve.group for curve in self._curves], dtype=int)
+        self._plain = ~np.isin(np.arange(len(self._smooth)), self._groups)
+        self._plain &= ~self._smooth | self._forced | (not self._decides)
+        room = min(4 / 3 * rough.room(EVENTS_FOR_LITTLE_BIAS), _MOST_PLAIN)
+        whole = design.groups.sizes[self._plain].sum() <= room
+        self._given = self._plain & (rough.support | whole)
+
+    def _pilot_size(self, group: int) -> int:
+        design = self._design
+        return int(design.layout.function[design.slots[slice(*design.groups.starts[group : group + 2])]].max())
+
+    def _candidates(self) -> tuple[list[Curve], Flags]:
+        """The baseline, and then the curves that are worth smoothing, the strongest first. Also which stand out."""
+        design, groups = self._design, np.flatnonzero(self._smooth).tolist()
+        curves = [own for g in groups for own in curves_of(design, self._x, g, 2 * self._pilot_size(g) + 4)]
+        strengths = np.array([np.inf if curve.block.owner < 0 else self._strength(curve) for curve in curves])
+        order = np.argsort(-strengths, kind="stable")
+        count = np.clip(np.count_nonzero(strengths > _STANDS_OUT), _USUAL_CURVES, _MOST_CURVES)
+        wanted = np.isin(np.arange(len(self._smooth)), [curves[number].group for number in order[:count]])
+        order = order[design.hierarchy.closed(wanted)[[curves[number].group for number in order]]]
+        share = _MOST_COLUMNS // max(int((strengths[order] > _PROMISING).sum()), 1)
+
+        def sized(curve: Curve, strength: float) -> Curve:
+            rich = min(share, _MOST_COLUMNS_EACH) // curve.carriers.shape[1] * (strength > _PROMISING)
+            size = curve.block.size if curve.block.owner < 0 else max(rich, self._pilot_size(curve.group))
+            return replace(curve, size=min(size, curve.block.size))
+
+        return [sized(curves[number], strengths[number]) for number in order], strengths[order] > _STANDS_OUT
+
+    def _strength(self, curve: Curve) -> float:
+        """How far the pilot's curve and its remaining scores exceed noise, in standard deviations."""
+        rough, groups, group = self._rough, self._design.groups, curve.group
+        scores = curve.carrier_values(self._x) * rough.state.score
+        functions = curve.block.functions(self._x, self._indices, curve.size, self._known)
+        noise = np.vecdot(scores, scores / rough.model.counts).mean() * rough.excess[group] + 1e-300
+        counts = len(scores) * np.arange(1, curve.size + 1)
+        squares = np.cumsum(((scores @ functions) ** 2).sum(axis=0)) / noise
+        if not rough.support[group]:
+            return float(((squares - counts) / np.sqrt(2 * counts)).max())
+        theta = rough.near[slice(*groups.starts[group : group + 2])]
+        fitted = rough.equation.n * rough.information[group] * (theta @ theta) / rough.dispersion / rough.excess[group]
+        beyond = slice(min(self._pilot_size(group), curve.size) - 1, None)
+        fitted *= min(counts[beyond][0] / len(theta), 1.0)
+        return float(((fitted + squares - counts) / np.sqrt(2 * counts))[beyond].max())
+
+    def run(self) -> tuple[Smoothing, Pilot]:
+        rough, equation = self._rough, self._rough.equation
+        eta, columns = rough.state.eta, self._columns()
+        for _ in range(_MOST_LINEARIZATIONS):
+            self._learned = self._learn(columns, eta)
+            smoothing = self._smoothing(self._learned)
+            pilot = self._fitted(smoothing)
+            if equation.quadratic:
+                break
+            before, eta = eta, pilot.state.eta
+            moves = (eta - before) * (1.0 if pilot.state.gain is None else pilot.state.gain)
+            if np.average(moves**2, weights=equation.precision.independent_weights + 1e-300) < 0.05 * pilot.dispersion:
+                break
+        return smoothing, pilot
+
+    def _columns(self) -> Floats:
+        """The given plain columns, the curves', and room for the predictor."""
+        given = self._design.groups.spread(self._given)
+        ends = np.cumsum([given.sum(), *(curve.width for curve in self._curves)])
+        matrix = np.empty((len(self._x), ends[-1] + 1), order="F")
+        matrix.T[: ends[0]] = self._design.matrix.T[given]
+        for curve, start, end in zip(self._curves, ends[:-1], ends[1:], strict=True):
+            curve.write(self._x, self._indices, self._known, matrix[:, start:end])
+        return matrix
+
+    def _learn(self, columns: Floats, eta: Floats) -> Curves:
+        rough, width = self._rough, columns.shape[1]
+        columns[:, -1], count = eta, int(self._design.groups.sizes[self._given].sum())
+        problem = Problem(columns, Groups.of_sizes(np.array([width]), np.zeros(1)), rough.equation)
+        working = linearized(problem, 1.0 * (np.arange(width) == width - 1))
+        gram = working.equation.weighted_precision.gram(working.matrix[:, :-1], working.equation.y)
+        plain = gram[:count, :count] + np.diag(1e-13 * gram.diagonal()[:count] + 1e-100)
+        gram = gram[count:, count:] - gram[count:, :count] @ np.linalg.solve(plain, gram[:count, count:])
+        freedom = None if rough.equation.family.known_variance else max(rough.n_rows - count, 1.0)
+        curves = Curves(self._curves, gram, rough.excess[self._groups], rough.dispersion, freedom)
+        for number, group in enumerate(self._groups):
+            if self._strong[number] and rough.support[group]:
+                curves.start_free(number, self._pilot_size(group))
+        self._sweep(curves, list(range(len(self._curves))))
+        return self._with_flat_baseline(curves) or curves
+
+    def _present(self, curves: Curves) -> Flags:
+        """The groups with a curve that is in, and those that they bring."""
+        found = np.isin(np.arange(len(self._smooth)), self._groups[list(curves.inside)])
+        return self._design.hierarchy.closed(found)
+
+    def _threshold(self, curves: Curves, number: int) -> float:
+        """The more of its rivals have a curve, the less evidence this one needs."""
+        group, optional = self._groups[number], self._smooth & ~self._forced
+        if self._forced[group]:
+            return -np.inf
+        others = np.unique(self._groups[[j for j in curves.inside if j != number]])
+        count = np.count_nonzero(optional[others])
+        levels = np.count_nonzero(self._groups == group)
+        return _EVIDENCE + 2 * np.log(levels * (max(optional.sum() - count, 1) + 1) / (count + 1))
+
+    def _sweep(self, curves: Curves, numbers: list[int]) -> None:
+        for count in range(_MOST_SWEEPS):
+            before, dispersion = set(curves.inside), curves.dispersion
+            for number in numbers:
+                curves.update(number, self._threshold(curves, number))
+            if count and before == set(curves.inside) and abs(np.log(curves.dispersion / dispersion)) < 0.05:
+                break
+            if before == set(curves.inside) and abs(np.log(curves.dispersion / dispersion)) < 0.2:
+                numbers = [j for j in numbers if curves.verdicts[j].evidence > max(self._threshold(curves, j), 0) - 1]
+
+    def _with_flat_baseline(self, curves: Curves) -> Curves | None:
+        """With a constant intercept in the data's own units, if the data allow it.
+
+        When a varying covariate never comes near zero, the intercept is an extrapolation. Holding it flat would
+        force the baseline's trend into that covariate's curve.
+        """
+        if not (self._selects and self._curves and self._curves[0].block.owner < 0):
+            return None
+        flat, turn = copy(curves), np.eye(len(curves.gram))
+        flat.curves, flat.inside, flat.verdicts = list(curves.curves), dict(curves.inside), dict(curves.verdicts)
+        for number, curve in enumerate(curves.curves):
+            if number == 0 or not curve.block.shares_baseline:
+                continue
+            if avoids_zero(self._x[:, curve.covariates[1:] - 1]).any():
+                if number in curves.inside:
+                    return None
+                continue
+            shift = curve.carriers[0] / curves.curves[0].carriers[0, 0]
+            turn[: curve.size, curves.parts[number]] = -np.kron(shift, np.eye(curve.size))
+            flat.curves[number] = replace(curve, carriers=curve.carriers * (curve.covariates > 0)[:, None])
+        flat.gram = turn.T @ curves.gram @ turn
+        flat.verdicts.pop(0)
+        flat.update(0, _EVIDENCE + 2.0)
+        if 0 in flat.inside:
+            return None
+        self._sweep(flat, sorted(flat.inside))
+        return flat
+
+    def _smoothing(self, curves: Curves) -> Smoothing:
+        present = self._present(curves) | (not self._decides)
+        kept = dict[Curve, Smoothness]()
+        for number, (curve, group) in enumerate(zip(curves.curves, self._groups, strict=True)):
+            if number in curves.inside or (present[group] and curve.block.owner >= 0):
+                directions, roughness = curves.verdicts[number].smoothness
+                kept[curve] = Smoothness(directions, roughness._replace(ridge=roughness.ridge / self._rough.equation.n))
+        return Smoothing(self._plain, kept, self._decides)
+
+    def _fitted(self, smoothing: Smoothing) -> Pilot:
+        """At the fit of the curves that are in, and of the plain groups that the pilot had."""
+        rough, model = self._rough, smoothed_model(self._rough.model, smoothing)
+        design = model.design
+        support = (self._present(self._learned) | (self._plain & rough.support))[smoothing.groups]
+        support |= design.groups.factors == 0
+        columns, theta = np.flatnonzero(design.groups.spread(support)), np.zeros(len(design.slots))
+        theta[columns] = solve_with_ridge(design, rough.equation, columns, eta=rough.state.eta).theta
+        return replace(rough, model=model, theta=theta * rough.scale, support=support)
+
+    def larger_sizes(self) -> dict[int, int]:
+        """By term, where the pilot's functions miss much of a curve."""
+        rough, curves, sizes = self._rough, self._learned, dict[int, int]()
+        spare = rough.room(EVENTS_FOR_LITTLE_BIAS) / 1.5 - (
+            rough.n_fitted if self._selects else len(self._design.slots)
+        )
+        for number in sorted(curves.inside):
+            curve, now = curves.curves[number], self._pilot_size(self._groups[number])
+            energy = curves.verdicts[number].coef ** 2 * curves.gram.diagonal()[curves.parts[number]]
+            energy = energy.reshape(-1, curve.size).sum(axis=0) / (curves.dispersion * rough.n_rows)
+            missed = np.r_[np.cumsum(energy[::-1])[::-1], 0.0]
+            count = len(curve.block.covariates) + curve.block.shares_baseline
+            more = min(int(np.argmax(missed < _TOLERATED)) - now, int(spare // count))
+            if missed[now] > _MISSED and more > 0:
+                sizes[curve.block.owner], spare = max(now + more, sizes.get(curve.block.owner, 0)), spare - more * count
+        return sizes
