@@ -22,7 +22,7 @@ class Roughness(NamedTuple):
     """The roughness penalty, by column."""
 
     ridge: Floats  # In the equation's units. Zero for a column without penalty.
-    excess: Floats  # The factor by which the curve's score is noisier than the model says.
+    excess: Floats  # The factor by which the bias is less certain than the ridge alone says.
     shares: Floats  # About how much of its unpenalized estimate is left: its degrees of freedom.
 
     def of(self, columns: Flags | Ints) -> "Roughness":

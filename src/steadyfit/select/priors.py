@@ -9,7 +9,7 @@ from steadyfit.support.arrays import Floats
 # Over what share of the range a curve stays alike: for one that is smooth to all orders, and one with kinks.
 _SMOOTH_REACHES = np.array([0.33, 0.18, 0.1, 0.055])
 _KINKED_REACHES = np.array([0.6, 0.12])
-_BROAD = 0.7
+_BROAD, _WAVE_REACH = 0.7, 0.45
 # The widths of one feature, such as a bump or a step, and the share of the change that is left for the rest.
 _FEATURE_WIDTHS = np.array([0.015, 0.05, 0.12])
 _ELSEWHERE = 0.1
@@ -39,11 +39,12 @@ class Kinds:
         )
 
     def around(self, coef: Floats | None) -> tuple[Floats, Floats]:
-        """Kinds x functions x functions, and each kind's charge.
+        """Kinds x functions x functions, and each kind's charge: twice the log of the odds against it.
 
-        With `coef` (carriers x functions), further kinds put most of the change where that curve is steepest.
+        With `coef` (carriers x functions), further kinds put most of the change where that curve is steepest, and one
+        is a wave of its main frequency.
         """
-        charges = np.zeros(len(self._even))
+        charges = np.full(len(self._even), 2 * np.log(len(self._even)))
         if coef is None:
             return self._even, charges
         places, values = self._places, self._values @ coef.T
@@ -57,7 +58,18 @@ class Kinds:
         offsets = self._wrapped(places - centres[:, None])
         warped = _ELSEWHERE * offsets + (1 - _ELSEWHERE) * special.ndtr(offsets / _FEATURE_WIDTHS[:, None] / 1.5)
         local = self._covariances(warped, np.array([0.5, 0.2]), np.empty(0))
-        return np.concatenate((self._even, local)), np.r_[charges, np.full(len(local), _FEATURE_CHARGE)]
+        more = np.concatenate((local, self._wave(np.diff(values, axis=0), middles)))
+        return np.concatenate((self._even, more)), np.concatenate(
+            (charges, np.full(len(more), _FEATURE_CHARGE + charges[0]))
+        )
+
+    def _wave(self, steps: Floats, middles: Floats) -> Floats:
+        """At the frequency that carries most of these steps of a curve."""
+        frequencies = 2 * np.pi * np.arange(0.75, max(len(middles) / 4, 1), 0.125)
+        power = (np.abs(np.exp(1j * np.outer(frequencies, middles)) @ steps) ** 2).sum(axis=1)
+        gaps = self._places[:, None] - self._places
+        kernel = np.cos(frequencies[power.argmax()] * gaps) * np.exp(-0.5 * (gaps / _WAVE_REACH) ** 2)
+        return (self._from_values @ kernel @ self._from_values.T)[None]
 
     def _wrapped(self, gaps: Floats) -> Floats:
         return (gaps + 0.5) % 1 - 0.5 if self._periodic else gaps

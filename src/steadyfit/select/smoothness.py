@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from steadyfit.design.design import Roughness
 from steadyfit.design.smoothed import Curve, Smoothness
@@ -21,14 +22,16 @@ _CLEAR = 12.0
 
 class Verdict(NamedTuple):
     evidence: float  # Twice the log of the Bayes factor against no curve.
+    chance: float  # That there is a curve.
     smoothness: Smoothness
     coef: Floats  # For the curve's columns.
 
 
-def judge(information: Floats, scores: Floats, noise: float, kinds: Floats, charges: Floats) -> Verdict:
+def judge(information: Floats, scores: Floats, noise: float, kinds: Floats, charges: Floats, odds: float) -> Verdict:
     """The penalty whose estimate is the average over all kinds and sizes, weighted by their posterior chances.
 
-    The `scores` have the covariance `noise * information`. The ridge is in the units of `information`.
+    One of the kinds is no curve at all, and `odds` is twice the log of the prior odds on that. The `scores` have the
+    covariance `noise * information`. The ridge is in the units of `information`.
     """
     strengths, axes = np.linalg.eigh(information)
     roots = np.sqrt(np.maximum(strengths, 1e-10 * max(strengths[-1], 1e-100)))
@@ -41,17 +44,21 @@ def judge(information: Floats, scores: Floats, noise: float, kinds: Floats, char
     logs = 0.5 * (np.log(lost).sum(axis=2) - (lost @ ((z @ turns) ** 2)[..., None])[..., 0] - charges[:, None])
     logs -= _SIZE_DECAY * np.log(sizes)
     chances = np.exp(logs - logs.max())
-    everything = np.exp(-charges / 2).sum() / (1 - _SIZE_STEP**-_SIZE_DECAY)
-    evidence = z @ z + 2 * (logs.max() + np.log(chances.sum() / everything))
+    evidence = z @ z + 2 * (logs.max() + np.log(chances.sum() * (1 - _SIZE_STEP**-_SIZE_DECAY)))
+    chance = float(special.expit((evidence - odds) / 2))
 
-    by_kind = (chances[:, None] @ lost) / chances.sum()
-    left, turn = np.linalg.eigh(((turns * by_kind) @ turns.mT).sum(axis=0))
-    left, directions = left.clip(1e-13, 1 - 1e-13), (axes / roots) @ turn
-    shares, squares = 1 - left, np.vecdot(directions.T, directions.T)
-    coef = directions @ (shares * (z @ turn)) * np.sqrt(noise)
-    kept = (shares > _NEGLIGIBLE) | (shares * squares >= _NEGLIGIBLE * (shares @ squares))
-    roughness = Roughness((left / shares / squares)[kept], np.ones(kept.sum()), shares[kept])
-    return Verdict(float(evidence), Smoothness((directions / np.sqrt(squares))[:, kept], roughness), coef)
+    chances *= chance / chances.sum()
+    left, turn = np.linalg.eigh(((turns * (chances[:, None] @ lost)) @ turns.mT).sum(axis=0))
+    left, directions = (1 - chance + left).clip(1e-13, 1 - 1e-13), (axes / roots) @ turn
+    shares, squares, z_turned = 1 - left, np.vecdot(directions.T, directions.T), z @ turn
+    # The kinds and sizes disagree, which adds to the doubt about the smoothing bias.
+    gaps = (lost * (z @ turns)[:, None]) @ (turns.mT @ turn) - left * z_turned
+    between = np.tensordot(chances, gaps**2, 2) + (1 - chance) * (shares * z_turned) ** 2
+    doubt, coef = shares + between, directions @ (shares * z_turned) * np.sqrt(noise)
+    kept = (shares > _NEGLIGIBLE) | (doubt * squares >= _NEGLIGIBLE * (doubt @ squares))
+    roughness = Roughness((left / shares / squares)[kept], (1 + between / shares / left)[kept], shares[kept])
+    smoothness = Smoothness((directions / np.sqrt(squares))[:, kept], roughness)
+    return Verdict(float(evidence), chance, smoothness, coef)
 
 
 class Curves:
@@ -79,8 +86,8 @@ class Curves:
         ridge = 1e-6 * self.gram.diagonal()[part][used] + 1e-100
         self.inside[number] = Smoothness(np.eye(curve.width)[:, used], Roughness(ridge, *np.ones((2, used.sum()))))
 
-    def update(self, number: int, threshold: float) -> None:
-        """The curve is in if its evidence reaches the threshold."""
+    def update(self, number: int, odds: float, forced: bool = False) -> None:
+        """The curve is in if it is `forced`, or if its evidence beats the `odds` against it."""
         curve, excess, left = self.curves[number], self.excess[number], self._without_others(number)
         count, last = curve.carriers.shape[1], self.verdicts.get(number)
         if (key := (id(curve.block.basis), curve.size)) not in self._kinds:
@@ -88,11 +95,11 @@ class Curves:
         clear = last is not None and last.evidence > _CLEAR and curve.size > 10
         kinds, charges = self._kinds[key].around(last.coef.reshape(count, -1) if last and clear else None)
         kinds = kinds if count == 1 else np.kron(np.eye(count), kinds)
-        verdict = judge(left[:-1, :-1], left[-1, :-1], self.dispersion * excess, kinds, charges)
-        verdict.smoothness.roughness.excess[:] = excess
+        verdict = judge(left[:-1, :-1], left[-1, :-1], self.dispersion * excess, kinds, charges, odds)
+        verdict.smoothness.roughness.excess[:] *= excess
         self.verdicts[number] = verdict
         self.inside.pop(number, None)
-        if verdict.evidence >= threshold:
+        if forced or verdict.evidence >= odds:
             self.inside[number] = verdict.smoothness
         if self._freedom is not None:
             misfit = left[-1, -1] - (number in self.inside) * (verdict.coef @ left[-1, :-1])

@@ -78,6 +78,7 @@ class _Smoother:
         self._selects = model.options.penalty is not None
         self._smooth = design.layout.penalized[design.slots[design.groups.starts[:-1]]]
         self._forced = self._smooth & ((design.groups.factors == 0) | (not self._selects))
+        self._rivals = self._smooth & (design.group_term >= 0)
         self._curves, self._strong = self._candidates()
         self._groups = np.array([curve.group for curve in self._curves], dtype=int)
         self._plain = ~np.isin(np.arange(len(self._smooth)), self._groups)
@@ -170,25 +171,24 @@ class _Smoother:
         found = np.isin(np.arange(len(self._smooth)), self._groups[list(curves.inside)])
         return self._design.hierarchy.closed(found)
 
-    def _threshold(self, curves: Curves, number: int) -> float:
+    def _odds(self, curves: Curves, number: int) -> float:
         """The more of its rivals have a curve, the less evidence this one needs."""
-        group, optional = self._groups[number], self._smooth & ~self._forced
-        if self._forced[group]:
+        if not self._rivals[group := self._groups[number]]:
             return -np.inf
-        others = np.unique(self._groups[[j for j in curves.inside if j != number]])
-        count = np.count_nonzero(optional[others])
+        found = {self._groups[j] for j in curves.inside if j not in curves.verdicts or curves.verdicts[j].chance > 0.5}
+        count = np.count_nonzero(self._rivals[list(found - {group})])
         levels = np.count_nonzero(self._groups == group)
-        return _EVIDENCE + 2 * np.log(levels * (max(optional.sum() - count, 1) + 1) / (count + 1))
+        return _EVIDENCE + 2 * np.log(levels * (max(self._rivals.sum() - count, 1) + 1) / (count + 1))
 
     def _sweep(self, curves: Curves, numbers: list[int]) -> None:
         for count in range(_MOST_SWEEPS):
             before, dispersion = set(curves.inside), curves.dispersion
             for number in numbers:
-                curves.update(number, self._threshold(curves, number))
+                curves.update(number, self._odds(curves, number), self._forced[self._groups[number]])
             if count and before == set(curves.inside) and abs(np.log(curves.dispersion / dispersion)) < 0.05:
                 break
             if before == set(curves.inside) and abs(np.log(curves.dispersion / dispersion)) < 0.2:
-                numbers = [j for j in numbers if curves.verdicts[j].evidence > max(self._threshold(curves, j), 0) - 1]
+                numbers = [j for j in numbers if curves.verdicts[j].chance > 0.3]
 
     def _with_flat_baseline(self, curves: Curves) -> Curves | None:
         """With a constant intercept in the data's own units, if the data allow it.
