@@ -12,6 +12,7 @@ from steadyfit.design.smoothed import Curve, Smoothing, Smoothness, curves_of, l
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
 from steadyfit.model.ridge import solve_with_ridge
+from steadyfit.model.stretches import missed_stretches
 from steadyfit.parts.criteria import Auto
 from steadyfit.select.smoothness import Curves
 from steadyfit.select.working import linearized
@@ -175,8 +176,12 @@ class _Smoother:
         """The more of its rivals have a curve, the less evidence this one needs."""
         if not self._rivals[group := self._groups[number]]:
             return -np.inf
-        found = {self._groups[j] for j in curves.inside if j not in curves.verdicts or curves.verdicts[j].chance > 0.5}
-        count = np.count_nonzero(self._rivals[list(found - {group})])
+        chances = np.zeros(len(self._rivals))
+        for j in {*curves.inside, *curves.verdicts}:
+            chances[self._groups[j]] = max(
+                chances[self._groups[j]], curves.verdicts[j].chance if j in curves.verdicts else 1
+            )
+        count = chances @ self._rivals - chances[group]
         levels = np.count_nonzero(self._groups == group)
         return _EVIDENCE + 2 * np.log(levels * (max(self._rivals.sum() - count, 1) + 1) / (count + 1))
 
@@ -188,7 +193,7 @@ class _Smoother:
             if count and before == set(curves.inside) and abs(np.log(curves.dispersion / dispersion)) < 0.05:
                 break
             if before == set(curves.inside) and abs(np.log(curves.dispersion / dispersion)) < 0.2:
-                numbers = [j for j in numbers if curves.verdicts[j].chance > 0.3]
+                numbers = [j for j in numbers if curves.verdicts[j].chance > 0.25]
 
     def _with_flat_baseline(self, curves: Curves) -> Curves | None:
         """With a constant intercept in the data's own units, if the data allow it.
@@ -243,13 +248,18 @@ class _Smoother:
         spare = rough.room(EVENTS_FOR_LITTLE_BIAS) / 1.5 - (
             rough.n_fitted if self._selects else len(self._design.slots)
         )
-        for number in sorted(curves.inside):
-            curve, now = curves.curves[number], self._pilot_size(self._groups[number])
+        stretches = {}
+        if rough.trust is not None and rough.model.options.method.refits:
+            stretches = missed_stretches(rough.model, rough.trust, rough.state.residual)
+        for number, curve in enumerate(curves.curves):
+            now, rejects = self._pilot_size(self._groups[number]), curve.block.index in stretches
+            if number not in curves.inside and not rejects:
+                continue
             energy = curves.verdicts[number].coef ** 2 * curves.gram.diagonal()[curves.parts[number]]
             energy = energy.reshape(-1, curve.size).sum(axis=0) / (curves.dispersion * rough.n_rows)
             missed = np.r_[np.cumsum(energy[::-1])[::-1], 0.0]
             count = len(curve.block.covariates) + curve.block.shares_baseline
-            more = min(int(np.argmax(missed < _TOLERATED)) - now, int(spare // count))
-            if missed[now] > _MISSED and more > 0:
+            wanted = max(int(np.argmax(missed < _TOLERATED)), min(rejects * (2 * now + 4), curve.block.size))
+            if (missed[now] > _MISSED or rejects) and (more := min(wanted - now, int(spare // count))) > 0:
                 sizes[curve.block.owner], spare = max(now + more, sizes.get(curve.block.owner, 0)), spare - more * count
         return sizes

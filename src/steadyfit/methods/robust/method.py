@@ -12,6 +12,7 @@ from steadyfit.methods.robust.start import robust_start
 from steadyfit.methods.robust.weights import Weigher
 from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
+from steadyfit.model.stretches import missed_stretches
 from steadyfit.select.search import selected
 from steadyfit.solve.equation import State
 from steadyfit.support.arrays import Floats
@@ -38,6 +39,11 @@ class Robust(Method):
         for _ in range(1 if whole else 2):
             weigher = Weigher(errors, support | whole)
             trust, guard, settled = weigher.settle(weights, self.leverage)
+            if model.design.layout.penalized.any() and (trust * guard).min() < 0.5:
+                missed = missed_stretches(model, trust * guard, errors.surprise(weigher.fit(trust * guard)))
+                if missed:
+                    # A curve that was fitted without a stretch knows nothing of it, so it starts again with it.
+                    trust, guard, settled = weigher.settle(np.max([trust, *missed.values()], axis=0), self.leverage)
             weights = trust * guard if self.leverage else trust
             pilot = self.iterate(
                 model, weigher.theta(weights), weigher.support, False, weights, 0.01 if penalized else 1e-7
