@@ -138,6 +138,12 @@ class Smoothing:
         return sized * ~design.hierarchy.closed(smooth & self.decided)
 
 
+def avoids_zero(x: Floats) -> Flags:
+    """For each column, whether zero lies well outside its range."""
+    low, high = x.min(axis=0), x.max(axis=0)
+    return np.maximum(low, -high) > 0.1 * (high - low)
+
+
 def leading(design: Design) -> Flags:
     """The columns that carry most of each curve, at least one each. Selection fits those without their penalty."""
     assert design.roughness is not None

@@ -5,6 +5,7 @@ from typing import Literal
 
 import numpy as np
 
+from steadyfit.design.smoothed import avoids_zero
 from steadyfit.inference.controls import Controls, between_subjects, is_separated, response_model
 from steadyfit.inference.submodel import Submodel
 from steadyfit.inference.uncertainty import Uncertainty
@@ -12,7 +13,6 @@ from steadyfit.model.model import Model
 from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
 from steadyfit.solve.path import Solver
 from steadyfit.support.arrays import Flags, Floats, Ints
-from steadyfit.tune.baseline import avoids_zero
 from steadyfit.tune.estimate import Estimate, estimate_from
 from steadyfit.tune.separation import separated_slots
 from steadyfit.tune.smoothing import absent_freedom

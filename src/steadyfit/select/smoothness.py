@@ -1,6 +1,7 @@
 """Each curve's roughness penalty, and the evidence that it has a curve at all, by marginal likelihood."""
 
-from typing import NamedTuple
+from copy import copy
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
@@ -16,8 +17,9 @@ _LEAST_SIZE, _SIZE_STEP = 1.0, 2.5
 _SIZE_DECAY = 0.15
 # A direction is dropped if it keeps less than this share of its estimate, and of the curve's uncertainty.
 _NEGLIGIBLE = 0.004
-# A clear curve, for which one feature is tried too.
-_CLEAR = 12.0
+# A curve with this evidence is clear. With these degrees of freedom too, it may be one feature or a wave.
+_CLEAR, _ROUGH = 12.0, 3.5
+_MOST_SHARE = 0.6  # Of the residual degrees of freedom: what all the curves together may take.
 
 
 class Verdict(NamedTuple):
@@ -68,52 +70,86 @@ class Curves:
     """
 
     def __init__(
-        self, curves: list[Curve], gram: Floats, excess: Floats, dispersion: float, freedom: float | None
+        self,
+        curves: list[Curve],
+        gram: Floats,
+        excess: Floats,
+        dispersion: float,
+        learns_dispersion: bool,
+        freedom: float,
     ) -> None:
-        """With `freedom`, the residual degrees of freedom, the dispersion is learned too."""
-        self.curves, self.gram, self.excess, self.dispersion, self._freedom = curves, gram, excess, dispersion, freedom
+        """`freedom` is the number of rows less that of the plain columns."""
+        self.curves, self.gram, self.excess, self.dispersion = curves, gram, excess, dispersion
+        self._learns_dispersion, self._freedom = learns_dispersion, freedom
         ends = np.cumsum([0, *(curve.width for curve in curves)])
         self.parts = [slice(*ends[number : number + 2]) for number in range(len(curves))]
         self.inside: dict[int, Smoothness] = {}
         self.verdicts: dict[int, Verdict] = {}
         self._kinds: dict[tuple[int, int], Kinds] = {}
-        self._least = 1e-13 * gram[-1, -1] / (freedom or 1.0) + 1e-300
+        self._least = 1e-13 * gram[-1, -1] / freedom + 1e-300
+
+    def with_columns(self, curves: list[Curve], gram: Floats) -> Self:
+        """The same penalties on other columns. The baseline is to be judged anew."""
+        other = copy(self)
+        other.curves, other.gram, other.inside = curves, gram, dict(self.inside)
+        other.verdicts = {number: verdict for number, verdict in self.verdicts.items() if number}
+        return other
 
     def start_free(self, number: int, size: int) -> None:
-        """Put a curve in with its first `size` functions, nearly without penalty."""
+        """Put a curve in with its first `size` functions, nearly without penalty, if the rows have room for them."""
         curve, part = self.curves[number], self.parts[number]
         used = np.arange(curve.width) % curve.size < size
-        ridge = 1e-6 * self.gram.diagonal()[part][used] + 1e-100
-        self.inside[number] = Smoothness(np.eye(curve.width)[:, used], Roughness(ridge, *np.ones((2, used.sum()))))
+        if self._has_room(float(used.sum())):
+            roughness = Roughness(1e-6 * self.gram.diagonal()[part][used] + 1e-100, *np.ones((2, used.sum())))
+            self.inside[number] = Smoothness(np.eye(curve.width)[:, used], roughness)
+
+    def _has_room(self, more: float) -> bool:
+        """Curves that pass through the rows leave no error, and beside no error any curve is evident."""
+        return sum(own.roughness.shares.sum() for own in self.inside.values()) + more <= _MOST_SHARE * self._freedom
+
+    def is_clear(self, number: int) -> bool:
+        return number in self.verdicts and self.verdicts[number].evidence > _CLEAR
 
     def update(self, number: int, odds: float, forced: bool = False) -> None:
         """The curve is in if it is `forced`, or if its evidence beats the `odds` against it."""
-        curve, excess, left = self.curves[number], self.excess[number], self._without_others(number)
-        count, last = curve.carriers.shape[1], self.verdicts.get(number)
+        self.inside.pop(number, None)
+        curve, excess, left = self.curves[number], self.excess[number], self.without_others(number)
+        count = curve.carriers.shape[1]
         if (key := (id(curve.block.basis), curve.size)) not in self._kinds:
             self._kinds[key] = Kinds(curve.block.basis, curve.size)
-        clear = last is not None and last.evidence > _CLEAR and curve.size > 10
-        kinds, charges = self._kinds[key].around(last.coef.reshape(count, -1) if last and clear else None)
+        rough = self.is_clear(number) and self.verdicts[number].smoothness.roughness.shares.sum() > _ROUGH * count
+        kinds, charges = self._kinds[key].around(self.verdicts[number].coef.reshape(count, -1) if rough else None)
         kinds = kinds if count == 1 else np.kron(np.eye(count), kinds)
         verdict = judge(left[:-1, :-1], left[-1, :-1], self.dispersion * excess, kinds, charges, odds)
         verdict.smoothness.roughness.excess[:] *= excess
         self.verdicts[number] = verdict
-        self.inside.pop(number, None)
-        if forced or verdict.evidence >= odds:
+        if forced or (verdict.evidence >= odds and self._has_room(verdict.smoothness.roughness.shares.sum())):
             self.inside[number] = verdict.smoothness
-        if self._freedom is not None:
+        if self._learns_dispersion:
             misfit = left[-1, -1] - (number in self.inside) * (verdict.coef @ left[-1, :-1])
             unpenalized = sum(len(own.roughness.ridge) for j, own in self.inside.items() if j not in self.verdicts)
             self.dispersion = max(misfit / max(self._freedom - unpenalized, 1.0), self._least)
 
-    def _without_others(self, number: int) -> Floats:
+    def without_others(self, number: int) -> Floats:
         """The Gram of one curve and the response."""
-        own = np.r_[self.parts[number], -1]
+        own = np.append(np.arange(self.parts[number].start, self.parts[number].stop), -1)
         left = self.gram[own[:, None], own]
-        if not (others := [(self.parts[j], smoothness) for j, smoothness in self.inside.items() if j != number]):
+        if not (others := [j for j in self.inside if j != number]):
             return left
-        cross = np.vstack([smoothness.directions.T @ self.gram[part] for part, smoothness in others])
-        inner = np.hstack([cross[:, part] @ smoothness.directions for part, smoothness in others])
-        ridge = np.concatenate([smoothness.roughness.ridge for _, smoothness in others])
-        inner += np.diag(ridge + 1e-13 * np.abs(inner.diagonal()))
+        cross, inner, _ = self._directions(others)
         return left - cross[:, own].T @ np.linalg.solve(inner, cross[:, own])
+
+    def cost(self) -> float:
+        """Minus twice the log of the marginal likelihood, up to a constant."""
+        cross, inner, ridge = self._directions(list(self.inside))
+        misfit = max(self.gram[-1, -1] - cross[:, -1] @ np.linalg.solve(inner, cross[:, -1]), self._least)
+        fit = self._freedom * np.log(misfit) if self._learns_dispersion else misfit / self.dispersion
+        return float(fit / self.excess[0] + np.linalg.slogdet(inner)[1] - np.log(ridge).sum())
+
+    def _directions(self, numbers: list[int]) -> tuple[Floats, Floats, Floats]:
+        """These curves' directions: their products with every column, their Gram plus their ridge, and that ridge."""
+        curves = [(self.parts[number], self.inside[number]) for number in numbers]
+        cross = np.vstack([own.directions.T @ self.gram[part] for part, own in curves])
+        inner = np.hstack([cross[:, part] @ own.directions for part, own in curves])
+        ridge = np.concatenate([own.roughness.ridge for _, own in curves])
+        return cross, inner + np.diag(ridge + 1e-13 * np.abs(inner.diagonal())), ridge

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from steadyfit.design.smoothed import avoids_zero
 from steadyfit.model.model import Model
 from steadyfit.parts.criteria import EBIC
 from steadyfit.select.search import Search
 from steadyfit.select.shrinkage import Shrinkage
 from steadyfit.solve.path import solve_path, solve_unpenalized
 from steadyfit.solve.problem import Groups, Solution
-from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.arrays import Floats
 
 
 def flat_baseline(
@@ -53,12 +54,6 @@ def flat_baseline(
         penalty = options.penalty if shrinkage is None else shrinkage.penalty(lam)
         (solution,) = solve_path(problem, penalty, np.array([lam]), Solution(np.inf, near, 0.0, state))
     return directions @ (solution.theta / scale), solution.kkt
-
-
-def avoids_zero(x: Floats) -> Flags:
-    """For each column, whether zero lies well outside its range."""
-    low, high = x.min(axis=0), x.max(axis=0)
-    return np.maximum(low, -high) > 0.1 * (high - low)
 
 
 def baseline_constraint(model: Model, theta: Floats) -> Floats | None:

@@ -1,6 +1,5 @@
 """From a pilot with small unpenalized curves to one whose curves have their own roughness penalties."""
 
-from copy import copy
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,11 +13,11 @@ from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
 from steadyfit.model.ridge import solve_with_ridge
 from steadyfit.model.stretches import missed_stretches
 from steadyfit.parts.criteria import Auto
+from steadyfit.select.origins import at_zero, where_smoothest
 from steadyfit.select.smoothness import Curves
 from steadyfit.select.working import linearized
 from steadyfit.solve.problem import Groups, Problem
 from steadyfit.support.arrays import Flags, Floats
-from steadyfit.tune.baseline import avoids_zero
 
 # So many curves are smoothed in any case, and up to the second number if their scores stand out.
 _USUAL_CURVES, _MOST_CURVES = 30, 80
@@ -26,8 +25,7 @@ _USUAL_CURVES, _MOST_CURVES = 30, 80
 _PROMISING, _STANDS_OUT = 1.5, 4.0
 _MOST_COLUMNS, _MOST_COLUMNS_EACH = 900, 100
 _MOST_PLAIN = 400
-# Twice the log of the Bayes factor that a curve needs, beyond the odds against it among its rivals.
-_EVIDENCE = 0.0
+_FLAT_ODDS = 2.0  # Twice the log of the prior odds on a constant intercept.
 _MOST_SWEEPS, _MOST_LINEARIZATIONS, _MOST_PILOTS = 6, 4, 3
 # The pilot is fitted again if its curves miss this share of the error variance, with enough to miss only the second.
 _MISSED, _TOLERATED = 0.06, 0.02
@@ -159,13 +157,13 @@ class _Smoother:
         gram = working.equation.weighted_precision.gram(working.matrix[:, :-1], working.equation.y)
         plain = gram[:count, :count] + np.diag(1e-13 * gram.diagonal()[:count] + 1e-100)
         gram = gram[count:, count:] - gram[count:, :count] @ np.linalg.solve(plain, gram[:count, count:])
-        freedom = None if rough.equation.family.known_variance else max(rough.n_rows - count, 1.0)
-        curves = Curves(self._curves, gram, rough.excess[self._groups], rough.dispersion, freedom)
+        learns, freedom = not rough.equation.family.known_variance, max(rough.n_rows - count, 1.0)
+        curves = Curves(self._curves, gram, rough.excess[self._groups], rough.dispersion, learns, freedom)
         for number, group in enumerate(self._groups):
             if self._strong[number] and rough.support[group]:
                 curves.start_free(number, self._pilot_size(group))
         self._sweep(curves, list(range(len(self._curves))))
-        return self._with_flat_baseline(curves) or curves
+        return self._with_simplest_baseline(curves)
 
     def _present(self, curves: Curves) -> Flags:
         """The groups with a curve that is in, and those that they bring."""
@@ -183,7 +181,7 @@ class _Smoother:
             )
         count = chances @ self._rivals - chances[group]
         levels = np.count_nonzero(self._groups == group)
-        return _EVIDENCE + 2 * np.log(levels * (max(self._rivals.sum() - count, 1) + 1) / (count + 1))
+        return 2 * np.log(levels * (max(self._rivals.sum() - count, 1) + 1) / (count + 1))
 
     def _sweep(self, curves: Curves, numbers: list[int]) -> None:
         for count in range(_MOST_SWEEPS):
@@ -195,33 +193,19 @@ class _Smoother:
             if before == set(curves.inside) and abs(np.log(curves.dispersion / dispersion)) < 0.2:
                 numbers = [j for j in numbers if curves.verdicts[j].chance > 0.25]
 
-    def _with_flat_baseline(self, curves: Curves) -> Curves | None:
-        """With a constant intercept in the data's own units, if the data allow it.
-
-        When a varying covariate never comes near zero, the intercept is an extrapolation. Holding it flat would
-        force the baseline's trend into that covariate's curve.
-        """
-        if not (self._selects and self._curves and self._curves[0].block.owner < 0):
-            return None
-        flat, turn = copy(curves), np.eye(len(curves.gram))
-        flat.curves, flat.inside, flat.verdicts = list(curves.curves), dict(curves.inside), dict(curves.verdicts)
-        for number, curve in enumerate(curves.curves):
-            if number == 0 or not curve.block.shares_baseline:
-                continue
-            if avoids_zero(self._x[:, curve.covariates[1:] - 1]).any():
-                if number in curves.inside:
-                    return None
-                continue
-            shift = curve.carriers[0] / curves.curves[0].carriers[0, 0]
-            turn[: curve.size, curves.parts[number]] = -np.kron(shift, np.eye(curve.size))
-            flat.curves[number] = replace(curve, carriers=curve.carriers * (curve.covariates > 0)[:, None])
-        flat.gram = turn.T @ curves.gram @ turn
-        flat.verdicts.pop(0)
-        flat.update(0, _EVIDENCE + 2.0)
-        if 0 in flat.inside:
-            return None
-        self._sweep(flat, sorted(flat.inside))
-        return flat
+    def _with_simplest_baseline(self, curves: Curves) -> Curves:
+        """Flat if the data allow it, or else at the covariates' values where it is smoothest."""
+        if not self._curves or self._curves[0].block.owner >= 0:
+            return curves
+        if self._selects and (flat := at_zero(curves, self._x)) is not None:
+            flat.update(0, _FLAT_ODDS)
+            if 0 not in flat.inside:
+                self._sweep(flat, sorted(flat.inside))
+                return flat
+        if (moved := where_smoothest(curves)) is None:
+            return curves
+        self._sweep(moved, sorted(moved.inside))
+        return moved
 
     def _smoothing(self, curves: Curves) -> Smoothing:
         present = self._present(curves) | (not self._decides)
