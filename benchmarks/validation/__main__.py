@@ -1,6 +1,7 @@
 """Measure the default fit against its statistical targets, and print one Markdown table."""
 
 import argparse
+from functools import partial
 
 from benchmarks.markdown_table import markdown_header, markdown_row
 from benchmarks.validation.default import check_cars, check_clean, check_contaminated, check_honest_rows
@@ -11,7 +12,7 @@ from benchmarks.validation.selection import check_selection
 from benchmarks.validation.subjects import check_coverage, check_placebo, check_slip
 from benchmarks.validation.trials import COVERAGE_MULTIPLE, Runner
 from benchmarks.validation.varying import check_varying
-from benchmarks.validation.weights import check_weights
+from benchmarks.validation.weights import DESIGNS, FAMILIES, check_weights
 
 CHECKS = {
     "varying": check_varying,
@@ -39,15 +40,21 @@ def main() -> None:
     )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--n-jobs", type=int, default=1)
+    weights = parser.add_argument_group("parts of the weights check")
+    weights.add_argument("--designs", nargs="+", choices=DESIGNS, default=list(DESIGNS))
+    weights.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES))
     options = parser.parse_args()
     if options.replicates < 2 or options.seed < 0 or options.n_jobs == 0:
         parser.error("--replicates must be at least 2, --seed at least 0, and --n-jobs not 0")
+    if not any(family in DESIGNS[name].draws for name in options.designs for family in options.families):
+        parser.error("none of these --designs applies to any of these --families")
 
+    checks = CHECKS | {"weights": partial(check_weights, designs=options.designs, families=options.families)}
     runner = Runner(options.replicates, options.seed, options.n_jobs)
     print(f"Seed {options.seed}. Means come with ± their Monte Carlo error. Coverage is of 95% intervals.\n")
     print(markdown_header(["Check", "Measure", "Replicates", "Measured", "Target", "Verdict"]))
     for name in dict.fromkeys(options.checks):
-        for finding in CHECKS[name](runner):
+        for finding in checks[name](runner):
             print(markdown_row([name, *finding.cells()]), flush=True)
     if runner.failures:
         print(f"\n{len(runner.failures)} replicates raised an error and are left out. {runner.failures[0]}")

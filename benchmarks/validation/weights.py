@@ -1,6 +1,6 @@
 """The coverage of intervals under sampling weights, dropout, clusters, serial correlation and few subjects."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -42,13 +42,17 @@ def _responses(rng: np.random.Generator, family: str, shape: tuple[int, int]) ->
         return 1.0 * (rng.random(shape) < rng.beta(2, 6, (shape[0], 1))), np.log(1 / 3)
     if family == "poisson":
         return 1.0 * rng.poisson(rng.gamma(4, 0.5, (shape[0], 1)), shape), np.log(2)
+    if family == "negative_binomial":
+        return 1.0 * rng.poisson(rng.gamma(4, 0.5, (shape[0], 1)) * rng.gamma(3, 1 / 3, shape)), np.log(2)
+    if family == "gamma":
+        return rng.gamma(4, 0.5, (shape[0], 1)) * rng.gamma(4, 0.25, shape), np.log(2)
     return rng.normal(size=(shape[0], 1)) + rng.normal(size=shape), 0.0
 
 
 def survey(family: str, rng: np.random.Generator) -> Study:
     responses, intercept = _responses(rng, family, (80, 60))
     data = _long(responses)
-    chance = np.where(data["y"] > {"poisson": 2}.get(family, 0), 0.5, 0.15)
+    chance = np.where(data["y"] > (0 if family in ("gaussian", "binomial") else 2), 0.5, 0.15)
     data = data.assign(w=1 / chance)[rng.random(len(data)) < chance]
     return Study("y ~ 1", data, {"family": family, "weights": "w"}, {"Intercept": intercept})
 
@@ -73,6 +77,10 @@ def _from_normal(family: str, values: np.ndarray) -> tuple[np.ndarray, float]:
         return 1.0 * (values > stats.norm.isf(0.4)), np.log(2 / 3)
     if family == "poisson":
         return stats.poisson.ppf(stats.norm.cdf(values), 3), np.log(3)
+    if family == "negative_binomial":
+        return stats.nbinom.ppf(stats.norm.cdf(values), 2, 0.4), np.log(3)
+    if family == "gamma":
+        return stats.gamma.ppf(stats.norm.cdf(values), 3), np.log(3)
     return values, 0.0
 
 
@@ -89,13 +97,20 @@ def _ar1(rng: np.random.Generator, alpha: float, count: int) -> np.ndarray:
     return lfilter([np.sqrt(1 - alpha**2)], [1, -alpha], rng.normal(size=count + 100))[100:]
 
 
-def series(family: str, alpha: float, share: float, rng: np.random.Generator) -> Study:
+def series(alpha: float, share: float, family: str, rng: np.random.Generator) -> Study:
     """`share` of the errors' variance is AR(1), and the rest is independent."""
     y, intercept = _from_normal(
         family, np.sqrt(share) * _ar1(rng, alpha, 400) + np.sqrt(1 - share) * rng.normal(size=400)
     )
     data = pd.DataFrame({"t": np.arange(400), "x": _ar1(rng, 0.8, 400), "y": y})
     return Study("y ~ x", data, {"family": family, "subject": None, "time": "t"}, {"Intercept": intercept, "x": 0.0})
+
+
+def step(rng: np.random.Generator) -> Study:
+    """Few blocks of time lie on either side of the step. The intercept is the level before it."""
+    time = np.arange(100)
+    data = pd.DataFrame({"t": time, "after": 1.0 * (time >= rng.integers(20, 81)), "y": _ar1(rng, 0.6, 100)})
+    return Study("y ~ after", data, {"subject": None, "time": "t"}, {"Intercept": 0.0, "after": 0.0})
 
 
 def leaving(jitter: float, rng: np.random.Generator) -> Study:
@@ -112,33 +127,51 @@ def few_subjects(rng: np.random.Generator) -> Study:
     return Study("y ~ x + z", data, {"time": "t", "correlation": "unstructured"}, {"x": 0.0, "z": 0.0})
 
 
-Design = Callable[[np.random.Generator], Study]
-FAMILIES = ("gaussian", "binomial", "poisson")
-DESIGNS: dict[str, Design] = {
-    **{f"Oversampled cases, {family}": partial(survey, family) for family in FAMILIES},
-    **{f"Inverse chances of staying, {family}": partial(known_chances, family) for family in FAMILIES},
-    **{f"Estimated chances of staying, {family}": partial(estimated_chances, family) for family in FAMILIES},
-    **{f"Patients within 30 centres, {family}": partial(centres, family) for family in FAMILIES},
-    **{f"One series, {family}": partial(series, family, 0.7, 1.0) for family in FAMILIES},
-    "One series with a long memory behind noise": partial(series, "gaussian", 0.9, 0.4),
-    "Those who do badly leave, scheduled visits": partial(leaving, 0.0),
-    "Those who do badly leave, irregular visits": partial(leaving, 0.9),
-    "Unstructured, 30 subjects x 12 visits": few_subjects,
+Draw = Callable[[np.random.Generator], Study]
+FAMILIES = ("gaussian", "binomial", "poisson", "negative_binomial", "gamma")
+
+
+class Design(NamedTuple):
+    label: str
+    draws: dict[str, Draw]  # By family.
+
+
+def _for_every_family(label: str, draw: Callable[..., Study]) -> Design:
+    return Design(label, {family: partial(draw, family) for family in FAMILIES})
+
+
+DESIGNS = {
+    "survey": _for_every_family("Oversampled cases", survey),
+    "known_chances": _for_every_family("Inverse chances of staying", known_chances),
+    "estimated_chances": _for_every_family("Estimated chances of staying", estimated_chances),
+    "centres": _for_every_family("Patients within 30 centres", centres),
+    "series": _for_every_family("One series", partial(series, 0.7, 1.0)),
+    "long_memory": Design(
+        "One series with a long memory behind noise", {"gaussian": partial(series, 0.9, 0.4, "gaussian")}
+    ),
+    "step": Design("One series of 100 with a step", {"gaussian": step}),
+    # These rest on the restricted likelihood, which is for Gaussian responses.
+    "scheduled": Design("Those who do badly leave, scheduled visits", {"gaussian": partial(leaving, 0.0)}),
+    "irregular": Design("Those who do badly leave, irregular visits", {"gaussian": partial(leaving, 0.9)}),
+    "few_subjects": Design("Unstructured, 30 subjects x 12 visits", {"gaussian": few_subjects}),
 }
 
 
-def coverage_trial(design: Design, loss: str, spoiled: float, seed: int, number: int) -> dict[str, float]:
+def coverage_trial(draw: Draw, loss: str, spoiled: float, seed: int, number: int) -> dict[str, float]:
     rng = generator(seed, number)
-    formula, data, options, truth = design(rng)
+    formula, data, options, truth = draw(rng)
     data = data.assign(y=data["y"] + (rng.random(len(data)) < spoiled) * np.round(15 * data["y"].std()))
     fit = sf.fit(formula, data, loss=loss, penalty=None, **{"subject": "id"} | options)
     return {"covered": share_covered(fit, pd.Series(truth))}
 
 
-def check_weights(runner: Runner) -> Iterator[Finding]:
-    for label, design in DESIGNS.items():
-        settings = [("classical", "squared", 0.0), ("default", "robust", 0.0), ("default, 5% outliers", "robust", 0.05)]
-        # A binary response has no value that could be a gross error.
-        for name, loss, spoiled in settings[: 2 if "binomial" in label else 3]:
-            trials = runner.repeat_for_coverage(partial(coverage_trial, design, loss, spoiled))
-            yield mean_of(f"{label}: {name}", trials["covered"], SPOILED if spoiled else CLEAN)
+def check_weights(
+    runner: Runner, designs: Collection[str] = tuple(DESIGNS), families: Collection[str] = FAMILIES
+) -> Iterator[Finding]:
+    settings = [("classical", "squared", 0.0), ("default", "robust", 0.0), ("default, 5% outliers", "robust", 0.05)]
+    for label, draws in (design for name, design in DESIGNS.items() if name in designs):
+        for family in (family for family in draws if family in families):
+            # A binary response has no value that could be a gross error.
+            for name, loss, spoiled in settings[: 2 if family == "binomial" else 3]:
+                trials = runner.repeat_for_coverage(partial(coverage_trial, draws[family], loss, spoiled))
+                yield mean_of(f"{label}, {family}: {name}", trials["covered"], SPOILED if spoiled else CLEAN)
