@@ -63,13 +63,24 @@ def learn_correlation(
             projected = residuals_of(model, residuals, trust, model.part(slice(None), columns)).projected()
             if projected.variance > _LEAST_VARIANCE:
                 source, likelihood = projected, True
-    if kind is None:
+    if likelihood and current and kind in (None, type(current)) and (same := _unchanged(current, source)):
+        fitted = same
+    elif kind is None:
         fitted = choose_structure(source, likelihood, partial(_few, model, source), current.name if current else "")
     elif likelihood:
         fitted = kind.by_likelihood(source)
     else:
         fitted = Exchangeable.by_pair(source) if by_pair and kind is Exchangeable else kind.by_moments(source)
-    return replace(fitted, scale=scale)
+    return replace(fitted, scale=scale, fitted_to=source.values if likelihood else None)
+
+
+def _unchanged(current: Correlation, source: Residuals) -> Correlation | None:
+    """A linear model's projected residuals change only in scale from round to round, so its maximum still holds."""
+    if (before := current.fitted_to) is None:
+        return None
+    factor = float(source.values @ before / (before @ before))
+    same = np.linalg.norm(source.values - factor * before) <= 1e-10 * np.linalg.norm(source.values)
+    return current.times_variances(factor**2) if same else None
 
 
 def working_precision(

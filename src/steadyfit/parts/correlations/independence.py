@@ -1,7 +1,7 @@
 """Independence, and the interface of the other structures."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -25,6 +25,8 @@ class Correlation:
     deviance: float | None = None  # As in `Profile`. None for an estimate by moments.
     scale: float | None = None  # Divided the residuals. It puts the variances in the response's units, for display.
     note: str | None = None  # Why this is not the structure that was asked for.
+    # The projected residuals that a likelihood was maximized for.
+    fitted_to: Floats | None = field(default=None, repr=False)
 
     @classmethod
     def check(cls, clusters: Clusters) -> None:
@@ -39,6 +41,10 @@ class Correlation:
     def by_likelihood(cls, residuals: Residuals) -> "Correlation":
         """By restricted likelihood, from `projected` residuals."""
         return cls(deviance=cls().profile(residuals).deviance)
+
+    def times_variances(self, factor: float) -> Self:
+        """The estimate for residuals whose squares are `factor` times as large. `deviance` is not updated."""
+        return self
 
     @property
     def rho(self) -> Any:

@@ -1,6 +1,7 @@
 """The restricted likelihood of a covariance with few parameters, and Newton's method on it."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -34,11 +35,12 @@ class Profile(NamedTuple):
 
 
 Likelihood = Callable[[Floats], Profile]
+# The deviance's gradient and Hessian at a point, given its profile.
+Derivatives = Callable[[Floats, Profile], tuple[Floats, Floats]]
 
 
-def _derivatives(likelihood: Likelihood, point: Floats, value: float) -> tuple[Floats, Floats]:
-    """The deviance's gradient and Hessian, by differences."""
-    steps = _STEP * np.eye(len(point))
+def _by_differences(likelihood: Likelihood, point: Floats, profile: Profile) -> tuple[Floats, Floats]:
+    steps, value = _STEP * np.eye(len(point)), profile.deviance
     up, down = (np.array([likelihood(point + sign * step).deviance - value for step in steps]) for sign in (1, -1))
     hessian = np.diag(up + down)
     for j in range(len(point)):
@@ -48,12 +50,15 @@ def _derivatives(likelihood: Likelihood, point: Floats, value: float) -> tuple[F
     return (up - down) / (2 * _STEP), hessian / _STEP**2
 
 
-def maximize(likelihood: Likelihood, start: Floats, bound: float) -> tuple[Floats, Profile]:
+def maximize(
+    likelihood: Likelihood, start: Floats, bound: float, derivatives: Derivatives | None = None
+) -> tuple[Floats, Profile]:
     """Over parameters of about unit scale, none larger in size than `bound`."""
+    derivatives = derivatives or partial(_by_differences, likelihood)
     point, best = start, likelihood(start)
     for _ in range(_MOST_ITERATIONS):
         with np.errstate(invalid="ignore"):
-            gradient, hessian = _derivatives(likelihood, point, best.deviance)
+            gradient, hessian = derivatives(point, best)
         if not np.isfinite(hessian).all():
             break
         free = (np.abs(point) < bound) | (gradient * point > 0)
@@ -75,10 +80,10 @@ def maximize(likelihood: Likelihood, start: Floats, bound: float) -> tuple[Float
     return point, best
 
 
-def added_variance(likelihood: Likelihood, point: Floats) -> Floats:
+def added_variance(likelihood: Likelihood, point: Floats, derivatives: Derivatives | None = None) -> Floats:
     """What the parameters' errors add to the coefficients' covariance, in units of the common variance."""
-    best = likelihood(point)
-    curvatures, axes = np.linalg.eigh(_derivatives(likelihood, point, best.deviance)[1])
+    derivatives, best = derivatives or partial(_by_differences, likelihood), likelihood(point)
+    curvatures, axes = np.linalg.eigh(derivatives(point, best)[1])
     # Along a flat direction, as on a bound, the error is about the parameter's own scale.
     errors = (axes * np.sqrt(2 / np.maximum(curvatures, 2.0))).T
     moves = np.array([likelihood(point + _STEP * error).coefficients - best.coefficients for error in errors]) / _STEP

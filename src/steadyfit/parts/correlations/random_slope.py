@@ -1,7 +1,7 @@
 """Each subject has a level and a slope in time of its own, plus independent noise."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -50,6 +50,38 @@ class _Likelihood:
         gram = self._gram - turned[0] @ turned[0].T - turned[1] @ turned[1].T
         return Profile.of(gram, self._sampling @ np.log(first * second), self._freedom)
 
+    def derivatives(self, point: Floats, profile: Profile) -> tuple[Floats, Floats]:
+        """First in the entries of G = root root', and then in `point` by the chain rule."""
+        if not np.isfinite(profile.deviance):
+            return np.full(3, np.nan), np.full((3, 3), np.nan)
+        root, (ones, times, squares), width = _root(point), self._moments, len(self._gram)
+        effects, own = root @ root.T, np.array([[ones, times], [times, squares]])
+        # For each subject, the inverse of I + Z'Z G turns Z' into Z' V^-1.
+        (a, b), (c, d) = effects.T @ own
+        inverse = np.array([[1 + d, -b], [-c, 1 + a]])
+        inverse /= 1 + a + d + (ones * squares - times**2) * root.diagonal().prod() ** 2
+        own = np.einsum("jki,kli->jli", inverse, own)
+        white = np.linalg.inv(np.linalg.cholesky(profile.gram)) @ self._totals
+        solved = np.einsum("jki,kwi->jwi", inverse, white)
+        # The residuals' pivot counts once for each degree of freedom, and a column's once.
+        counts = np.r_[np.ones(width - 1), self._freedom]
+        seen = np.einsum("jwi,kwi->jki", solved * counts[:, None], solved)
+        shortfall = own * self._sampling - seen
+        flat = solved.reshape(2 * width, -1)
+        changes = (flat @ flat.T).reshape(2, width, 2, width)
+        traces = (own.reshape(4, -1) @ (seen - shortfall).reshape(4, -1).T).reshape((2,) * 4)
+
+        steps = np.zeros((3, 2, 2))
+        steps[range(3), *np.tril_indices(2)] = np.cosh(point)
+        moves = steps @ root.T + root @ steps.mT
+        slopes, changes = shortfall.sum(axis=2), np.einsum("ajk,jvkw->avw", moves, changes)
+        gradient = np.einsum("ajk,jk->a", moves, slopes)
+        hessian = np.einsum("ajk,blm,klmj->ab", moves, moves, traces)
+        later = np.maximum.outer(np.arange(width), np.arange(width))
+        hessian -= np.einsum("avw,bvw->ab", changes * counts[later], changes)
+        hessian += 2 * np.einsum("ajk,bjk->ab", slopes @ steps, steps) + np.diag(np.tanh(point) * gradient)
+        return gradient, hessian
+
 
 @dataclass(frozen=True, eq=False)
 class RandomSlope(Correlation):
@@ -83,9 +115,13 @@ class RandomSlope(Correlation):
         assert time is not None
         origin = np.average(time, weights=residuals.counts)
         step = np.sqrt(np.average((time - origin) ** 2, weights=residuals.counts)) or 1.0
-        point, best = maximize(_Likelihood(residuals, (time - origin) / step), _START, _BOUND)
+        likelihood = _Likelihood(residuals, (time - origin) / step)
+        point, best = maximize(likelihood, _START, _BOUND, likelihood.derivatives)
         held = bool(np.abs(point).max() == _BOUND)
         return cls(held, best.deviance, point=point, noise=best.variance, origin=float(origin), step=float(step))
+
+    def times_variances(self, factor: float) -> Self:
+        return self if self.noise is None else replace(self, noise=factor * self.noise)
 
     def _steps(self, clusters: Clusters) -> Floats:
         assert clusters.time is not None
@@ -127,4 +163,5 @@ class RandomSlope(Correlation):
 
     def widening(self, residuals: Residuals) -> Floats | None:
         likelihood = _Likelihood(residuals, self._steps(residuals.clusters))
-        return widening_by(likelihood(self.point).gram[:-1, :-1], added_variance(likelihood, self.point))
+        added = added_variance(likelihood, self.point, likelihood.derivatives)
+        return widening_by(likelihood(self.point).gram[:-1, :-1], added)

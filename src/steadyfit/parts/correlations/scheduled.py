@@ -1,7 +1,7 @@
 """The structures for visits on a common schedule: unstructured and Toeplitz."""
 
-from dataclasses import dataclass
-from typing import Any, ClassVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -93,6 +93,9 @@ class Unstructured(Correlation):
         variances = covariance.diagonal()
         matrix = covariance / np.sqrt(np.outer(variances, variances))
         return cls(held, deviance, matrix=matrix, variances=variances if cls.has_variances else None)
+
+    def times_variances(self, factor: float) -> Self:
+        return self if self.variances is None else replace(self, variances=factor * self.variances)
 
     @property
     def rho(self) -> Any:
