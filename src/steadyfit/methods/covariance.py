@@ -71,15 +71,16 @@ def learn_correlation(
         fitted = kind.by_likelihood(source)
     else:
         fitted = Exchangeable.by_pair(source) if by_pair and kind is Exchangeable else kind.by_moments(source)
-    return replace(fitted, scale=scale, fitted_to=source.values if likelihood else None)
+    return replace(fitted, scale=scale, fitted_to=source.weights * source.values if likelihood else None)
 
 
 def _unchanged(current: Correlation, source: Residuals) -> Correlation | None:
     """A linear model's projected residuals change only in scale from round to round, so its maximum still holds."""
     if (before := current.fitted_to) is None:
         return None
-    factor = float(source.values @ before / (before @ before))
-    same = np.linalg.norm(source.values - factor * before) <= 1e-10 * np.linalg.norm(source.values)
+    now = source.weights * source.values
+    factor = float(now @ before / (before @ before))
+    same = np.linalg.norm(now - factor * before) <= 1e-10 * np.linalg.norm(now)
     return current.times_variances(factor**2) if same else None
 
 

@@ -25,7 +25,7 @@ class Correlation:
     deviance: float | None = None  # As in `Profile`. None for an estimate by moments.
     scale: float | None = None  # Divided the residuals. It puts the variances in the response's units, for display.
     note: str | None = None  # Why this is not the structure that was asked for.
-    # The projected residuals that a likelihood was maximized for.
+    # The projected residuals that a likelihood was maximized for, times their weights.
     fitted_to: Floats | None = field(default=None, repr=False)
 
     @classmethod
