@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, signal, special
 
 import steadyfit as sf
+from steadyfit.methods.drift import account_for
 
 CLASSICAL = {"loss": "squared", "penalty": None}
 
@@ -65,6 +66,29 @@ def test_independent_rows_keep_their_fit_under_a_wiggly_baseline():
         if not default.description.study:
             assert_array_equal(default.coef, plain.coef)
     assert changed <= 1
+
+
+def test_an_account_of_a_drift_has_the_dense_likelihoods():
+    rows = daily(50)
+    X, y, lags = np.vander(rows.t / 50, 3), rows.y - rows.x, np.abs(np.subtract.outer(*[np.arange(50)] * 2))
+
+    def deviances(alpha):
+        inverse = np.linalg.inv(alpha**lags / (1 - alpha**2))
+        residuals = y - X @ np.linalg.solve(gram := X.T @ inverse @ X, X.T @ inverse @ y)
+        misfit, volume = np.log(residuals @ inverse @ residuals), -np.linalg.slogdet(inverse)[1]
+        return 50 * misfit + volume, 47 * misfit + volume + np.linalg.slogdet(gram)[1]
+
+    full, restricted = np.array([deviances(alpha) for alpha in np.arange(20) / 20]).T
+    account = account_for(y.to_numpy(), X)
+    assert account.deviance == pytest.approx(full.min() + 2)
+    assert 0.5 < account.evidence / (restricted[0] - restricted.min()) < 1 + 1e-9
+
+
+def test_a_short_series_is_found_although_curves_absorb_its_correlation():
+    fits = [sf.fit("y ~ x", daily(60, seed=seed), index="day") for seed in range(20)]
+    assert sum("Series" in fit.description.study for fit in fits) >= 18
+    # Taken as independent, about 15 of these have a curve.
+    assert sum("varying" in fit.structure.values() for fit in fits) <= 5
 
 
 def test_a_measured_index_is_no_time():
