@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyfit.design.blocks import Bend, Curves
 from steadyfit.design.smoothed import Smoothing
+from steadyfit.methods.series import without_idle_curves
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.pilot import Pilot
 from steadyfit.model.ridge import solve_with_ridge
@@ -142,7 +143,7 @@ class Estimate:
 
 
 def estimate(model: Model) -> Estimate:
-    return estimate_from(model.options.method.pilot(model))
+    return estimate_from(without_idle_curves(model.options.method.pilot(model)))
 
 
 def estimate_from(pilot: Pilot, regrow: bool = True) -> Estimate:
