@@ -81,7 +81,7 @@ def test_an_account_of_a_drift_has_the_dense_likelihoods():
     full, restricted = np.array([deviances(alpha) for alpha in np.arange(20) / 20]).T
     account = account_for(y.to_numpy(), X)
     assert account.deviance == pytest.approx(full.min() + 2)
-    assert 0.5 < account.evidence / (restricted[0] - restricted.min()) < 1 + 1e-9
+    assert account.evidence == pytest.approx(restricted[0] - restricted.min())
 
 
 def test_a_short_series_is_found_although_curves_absorb_its_correlation():

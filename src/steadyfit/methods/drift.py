@@ -20,6 +20,7 @@ class Account(NamedTuple):
     deviance: float  # Minus twice the log-likelihood.
     width: int
     evidence: float  # Of the correlation: a squared z, by restricted likelihood.
+    clumping: float  # How far large errors that come together inflate `evidence`. At least one.
     worth: float  # How many independent values would tell as much about a slow drift.
 
     @property
@@ -32,16 +33,15 @@ def account_for(values: Floats, columns: Floats) -> Account:
     axes = axes_of(columns)
     both, (count, width) = np.column_stack((axes, residuals := without(axes, values))), axes.shape
     if count < width + 3 or not residuals.any():
-        return Account(np.inf, width, 0.0, count)
+        return Account(np.inf, width, 0.0, 1.0, count)
     lagged, alphas = both[1:].T @ both[:-1], _ALPHAS[:, None, None]
     grams = both.T @ both - alphas * (lagged + lagged.T) + alphas**2 * (both[1:-1].T @ both[1:-1])
     logs = 2 * np.log(np.linalg.cholesky(grams).diagonal(axis1=1, axis2=2))
     deviances = count * logs[:, -1] - np.log1p(-(_ALPHAS**2))
     restricted = deviances - width * logs[:, -1] + logs[:, :-1].sum(axis=1)
     alpha = _ALPHAS[restricted.argmin()]
-    # Where large errors come together, chance alone correlates neighbours more.
     squares = (residuals[1:] - alpha * residuals[:-1]) ** 2
     clumping = max(np.mean(squares[1:] * squares[:-1]) / np.mean(squares) ** 2, 1.0)
     deviance = min(deviances[0], deviances.min() + _CORRELATION_CHARGE)
-    evidence = (restricted[0] - restricted.min()) / clumping
-    return Account(float(deviance), width, float(evidence), float(count * (1 - alpha) / (1 + alpha)))
+    evidence = restricted[0] - restricted.min()
+    return Account(float(deviance), width, float(evidence), float(clumping), float(count * (1 - alpha) / (1 + alpha)))

@@ -60,7 +60,11 @@ def is_serially_correlated(pilot: Pilot) -> bool:
     for finer in (basis for basis in map(series.finer_baseline, _FINER_ACCOUNTS) if basis is not None):
         for values, columns in map(series.regression, _simpler(pilot, baseline=False)):
             accounts.append(account_for(values, np.hstack((columns, finer))))
-    return min(accounts, key=lambda account: account.cost).evidence > limit
+    best, model = min(accounts, key=lambda account: account.cost), pilot.model
+    # A binary response's mean fixes its variance, so its large errors come together only through the correlation.
+    repeats_only = model.sample.weights is None or np.array_equal(model.sample.weights, model.counts)
+    binary = repeats_only and np.isin(model.y, model.options.family.bounds).all()
+    return bool(best.evidence > limit * (1.0 if binary else best.clumping))
 
 
 def without_idle_curves(pilot: Pilot) -> Pilot:
