@@ -56,3 +56,11 @@ def test_auto_on_large_data_estimates_its_choice_from_every_subject():
     chosen, told = (sf.fit("y ~ x0", data, correlation=name, penalty=None, **VISITS) for name in (None, "random_slope"))
     assert chosen.description.correlation == "random_slope"
     assert_allclose(chosen.table(), told.table(), rtol=1e-4, atol=1e-12)
+
+
+def test_unsettled_row_weights_are_not_blamed_on_the_correlation(monkeypatch):
+    monkeypatch.setattr("steadyfit.methods.robust.weights.Weigher._iterate", lambda _, trust, guard: (trust, False))
+    x, error = np.random.default_rng(0).normal(size=(2, 50))
+    with pytest.warns(sf.FitWarning, match="row weights did not converge"):
+        fit = sf.fit("y ~ x", {"x": x, "y": x + error})
+    assert not fit.converged and not any("correlation" in warning for warning in fit.warnings)

@@ -40,7 +40,8 @@ class Pilot:
     elasticity: Floats | float = (
         0.0  # -d log weight / d log misfit, for a subject weighted by the length of its residuals.
     )
-    settled: bool = True
+    settled: bool = True  # The scale and the correlation.
+    weights_settled: bool = True
     solved: bool = True  # Whether `refitted` found a root.
 
     @cached_property

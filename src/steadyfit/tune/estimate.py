@@ -31,10 +31,11 @@ class Convergence:
     pilot_settled: bool
     path_failures: int
     fold_failures: int
+    weights_settled: bool
 
     @property
     def converged(self) -> bool:
-        return self.kkt <= self.tolerance and self.pilot_settled
+        return self.kkt <= self.tolerance and self.pilot_settled and self.weights_settled
 
     def problems(self) -> Iterator[str]:
         if self.kkt > self.tolerance:
@@ -43,6 +44,8 @@ class Convergence:
             yield f"{self.path_failures} other lambda(s) did not converge, which may have affected the choice."
         if not self.pilot_settled:
             yield "The scale and the correlation did not converge."
+        if not self.weights_settled:
+            yield "The row weights did not converge, so it is not settled which rows are outliers. See diagnostics()."
         if self.fold_failures:
             yield f"{self.fold_failures} solution(s) inside the validation folds did not converge."
 
@@ -216,5 +219,6 @@ def _select(pilot: Pilot) -> Estimate:
     step, tolerance = steps[chosen], options.tolerance
     flat = flat_baseline(search, step.theta, step.lam, shrinkage)
     theta, kkt = (step.theta, step.kkt) if flat is None else (flat[0], max(flat[1], step.kkt))
-    convergence = Convergence(kkt, tolerance, pilot.settled, sum(step.kkt > tolerance for step in steps), fold_failures)
+    path_failures = sum(step.kkt > tolerance for step in steps)
+    convergence = Convergence(kkt, tolerance, pilot.settled, path_failures, fold_failures, pilot.weights_settled)
     return Estimate(pilot, steps, chosen, theta, flat is not None, convergence, lenient, shrinkage is not None)

@@ -55,7 +55,7 @@ class Robust(Method):
                 support = pilot.support
         if pilot.equation.linear:
             pilot = self._with_heavy_tails(pilot, weights)
-        return replace(pilot, trust=trust, guard=guard, settled=settled and pilot.settled)
+        return replace(pilot, trust=trust, guard=guard, weights_settled=settled)
 
     def _with_heavy_tails(self, pilot: Pilot, trust: Floats) -> Pilot:
         model, share, weights = pilot.model, heaviness(pilot, trust), np.ones(len(trust))
