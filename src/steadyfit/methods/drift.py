@@ -7,7 +7,7 @@ import numpy as np
 from steadyfit.select.working import axes_of, without
 from steadyfit.support.arrays import Floats
 
-# In deviance, for each column. As for a spline's size, it lies between AIC and BIC.
+# In deviance, for each column. It lies between AIC and BIC.
 _COLUMN_CHARGE = 3.0
 # The correlation is left out where it gains less than this.
 _CORRELATION_CHARGE = 2.0
@@ -18,14 +18,10 @@ class Account(NamedTuple):
     """How well some columns and an AR(1) correlation explain one series."""
 
     deviance: float  # Minus twice the log-likelihood.
-    width: int
+    cost: float  # With the columns' charges.
     evidence: float  # Of the correlation: a squared z, by restricted likelihood.
     clumping: float  # How far large errors that come together inflate `evidence`. At least one.
     worth: float  # How many independent values would tell as much about a slow drift.
-
-    @property
-    def cost(self) -> float:
-        return self.deviance + _COLUMN_CHARGE * self.width
 
 
 def account_for(values: Floats, columns: Floats) -> Account:
@@ -33,7 +29,7 @@ def account_for(values: Floats, columns: Floats) -> Account:
     axes = axes_of(columns)
     both, (count, width) = np.column_stack((axes, residuals := without(axes, values))), axes.shape
     if count < width + 3 or not residuals.any():
-        return Account(np.inf, width, 0.0, 1.0, count)
+        return Account(np.inf, np.inf, 0.0, 1.0, count)
     lagged, alphas = both[1:].T @ both[:-1], _ALPHAS[:, None, None]
     grams = both.T @ both - alphas * (lagged + lagged.T) + alphas**2 * (both[1:-1].T @ both[1:-1])
     logs = 2 * np.log(np.linalg.cholesky(grams).diagonal(axis1=1, axis2=2))
@@ -44,4 +40,8 @@ def account_for(values: Floats, columns: Floats) -> Account:
     clumping = max(np.mean(squares[1:] * squares[:-1]) / np.mean(squares) ** 2, 1.0)
     deviance = min(deviances[0], deviances.min() + _CORRELATION_CHARGE)
     evidence = restricted[0] - restricted.min()
-    return Account(float(deviance), width, float(evidence), float(clumping), float(count * (1 - alpha) / (1 + alpha)))
+    # A column gains more by chance as the residual degrees of freedom run out.
+    cost = deviance + _COLUMN_CHARGE * width * count / (count - width)
+    return Account(
+        float(deviance), float(cost), float(evidence), float(clumping), float(count * (1 - alpha) / (1 + alpha))
+    )

@@ -28,6 +28,8 @@ _MOST_PRODUCTS = 1e8
 _MOST_TIMES = 1000
 # Baselines with these multiples of the coefficients compete with the correlation.
 _FINER_ACCOUNTS = (1.6, 2.4)
+# So do these sizes, since the pilot's own baseline may have grown to follow the errors.
+_SMALL_BASELINES = (5, 8)
 
 
 def is_ordered_by_index(sample: Sample, dated: bool) -> bool:
@@ -57,9 +59,10 @@ def is_serially_correlated(pilot: Pilot) -> bool:
         return False
     # The curves may have absorbed the correlation, so it is tested again beside only those that earn their place.
     accounts = [account_for(*series.regression(support)) for support in _simpler(pilot)]
-    for finer in (basis for basis in map(series.finer_baseline, _FINER_ACCOUNTS) if basis is not None):
-        for values, columns in map(series.regression, _simpler(pilot, baseline=False)):
-            accounts.append(account_for(values, np.hstack((columns, finer))))
+    baselines = [series.baseline(size) for size in _SMALL_BASELINES if size <= series.times.count // 4]
+    baselines += [basis for basis in map(series.finer_baseline, _FINER_ACCOUNTS) if basis is not None]
+    for values, columns in map(series.regression, _simpler(pilot, baseline=False)):
+        accounts += [account_for(values, np.hstack((columns, basis))) for basis in baselines]
     best, model = min(accounts, key=lambda account: account.cost), pilot.model
     # A binary response's mean fixes its variance, so its large errors come together only through the correlation.
     repeats_only = model.sample.weights is None or np.array_equal(model.sample.weights, model.counts)
@@ -140,11 +143,15 @@ class _Series:
 
     def finer_baseline(self, multiple: float) -> Floats | None:
         """A spline with this many times the baseline's coefficients, if the times allow it."""
-        design, index = self.pilot.model.design, self.pilot.model.sample.index
-        assert index is not None
+        design = self.pilot.model.design
         used = int(design.groups.sizes @ (self.pilot.support & (design.group_term < 0)))
         if (size := min(round(multiple * used), self.times.count // 5)) <= max(used, 4):
             return None
+        return self.baseline(size)
+
+    def baseline(self, size: int) -> Floats:
+        index = self.pilot.model.sample.index
+        assert index is not None
         return self._by_time(Spline(size).learn(index, None)(index[self._order]))
 
 
