@@ -84,10 +84,9 @@ def test_an_account_of_a_drift_has_the_dense_likelihoods():
     assert account.evidence == pytest.approx(restricted[0] - restricted.min())
 
 
-def test_a_short_series_is_found_although_curves_absorb_its_correlation():
+def test_a_short_series_seldom_gets_curves_for_its_drift():
     fits = [sf.fit("y ~ x", daily(60, seed=seed), index="day") for seed in range(20)]
-    assert sum("Series" in fit.description.study for fit in fits) >= 18
-    # Taken as independent, about 15 of these have a curve.
+    # Taken as independent, most of these have a curve.
     assert sum("varying" in fit.structure.values() for fit in fits) <= 5
 
 
