@@ -107,7 +107,7 @@ def test_the_baseline_can_be_wigglier_than_the_effects():
     data["y"] = 2 * np.sin(10 * np.pi * data["u"]) + 2 * data["u"] * data["a"] + 0.5 * rng.standard_normal(1500)
     fit = sf.fit("y ~ a", data, index="u")
     curves = fit.curves(at=np.linspace(0.05, 0.95, 50)).set_index(["term", "index"])["estimate"]
-    assert fit.coef.index.str.startswith("Intercept:").sum() > 2 * fit.coef.index.str.startswith("a:").sum()
+    assert fit.description.curve_df["Intercept"] > 2 * fit.description.curve_df["a"]
     assert np.abs(curves["a"] - 2 * curves["a"].index).max() < 0.15
     assert np.abs(curves["Intercept"] - 2 * np.sin(10 * np.pi * curves["a"].index)).max() < 0.6
 

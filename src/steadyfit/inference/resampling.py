@@ -38,7 +38,7 @@ def resample(
 ) -> list[Draw | None]:
     """None stands for a draw whose fit failed or did not converge. `units` is the order that draws index."""
     seeds = np.random.SeedSequence(seed).spawn(count)
-    task = partial(_draw, sample, replace(options, n_jobs=1, progress=False), units, grids)
+    task = partial(_draw, sample, replace(options, resampled=True, n_jobs=1, progress=False), units, grids)
     return run_tasks(task, seeds, n_jobs=n_jobs, progress=progress, label="Bootstrap")
 
 

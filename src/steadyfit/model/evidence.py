@@ -1,6 +1,6 @@
 """How much a fall in the objective means for each group: the noise in its score, measured at the pilot."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -14,16 +14,34 @@ if TYPE_CHECKING:
 _CHUNK_VALUES = 1 << 21
 
 
+class Evidence(NamedTuple):
+    """By group."""
+
+    information: Floats  # The mean diagonal of the Jacobian.
+    ratio: Floats  # The score's variance over the model's,
+    error: Floats  # and that ratio's standard error.
+
+    @property
+    def excess(self) -> Floats:
+        """Keeping only ratios above one would overstate them, so a large one gives up its standard error."""
+        return np.maximum(self.ratio - self.error.clip(max=self.ratio / 3), self.ratio.clip(1, 1.2))
+
+    @property
+    def wary_excess(self) -> Floats:
+        """For a lenient threshold, which an underestimate would breach: a ratio clearly above one is rounded up."""
+        return np.maximum(self.ratio + (self.ratio - 1 - 2 * self.error).clip(-self.error, self.error), 1.0)
+
+
 def whitened_scores(equation: Equation, state: State) -> Floats:
     """Times the whitened columns, they split a series' score into parts that are uncorrelated over time."""
     psi = equation.psi(state)
     return equation.precision.whiten(psi if equation.leverage is None else psi * equation.leverage)
 
 
-def measure_groups(pilot: "Pilot") -> tuple[Floats, Floats]:
-    """The information and the excess. Scores are summed by unit, so that a wrong correlation gains nothing."""
+def measure_groups(pilot: "Pilot", matrix: Floats, groups: Groups) -> Evidence:
+    """Scores are summed by unit, so that a wrong correlation gains nothing."""
     model, equation, state = pilot.model, pilot.equation, pilot.state
-    groups, matrix, clusters = model.design.groups, model.design.matrix, model.units
+    clusters = model.units
     # Classical criteria on plain independent rows keep their textbook charges.
     weighted = model.sample.weights is not None and not np.array_equal(model.sample.weights, model.counts)
     empirical = pilot.trust is not None or weighted or not clusters.all_single
@@ -46,10 +64,8 @@ def measure_groups(pilot: "Pilot") -> tuple[Floats, Floats]:
             doubt[part] = (squares - variance[part, None] / copies.sum()) ** 2 @ copies
     slope = max(np.average(equation.expected_slopes(state), weights=model.counts), 1e-6)
     information = np.maximum(information, 1e-12) * slope
-    excess = np.ones(len(information))
+    ratio, error = np.ones(len(information)), np.zeros(len(information))
     if empirical:
         expected = pilot.dispersion * information * max(pilot.n_rows - pilot.n_fitted, 1) / pilot.n_rows
         ratio, error = variance / expected, np.sqrt(doubt) / expected
-        # Keeping only estimates above one would overstate them, so a large one gives up its standard error.
-        excess = np.maximum(ratio - error.clip(max=ratio / 3), ratio.clip(1, 1.2))
-    return information / groups.sizes / equation.n, excess
+    return Evidence(information / groups.sizes / equation.n, ratio, error)

@@ -33,6 +33,7 @@ class Options:
     criterion: Criterion = field(default_factory=EBIC)
     lambdas: Floats | None = None  # Decreasing. One value is a fixed lambda.
     solver: Solver = field(default_factory=Solver)
+    resampled: bool = False  # The rows are a bootstrap draw.
     seed: int = 0
     n_jobs: int = 1
     progress: bool | None = None

@@ -9,7 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from steadyfit.model.evidence import measure_groups
+from steadyfit.model.evidence import Evidence, measure_groups
 from steadyfit.model.model import Model
 from steadyfit.model.ridge import solve_with_ridge
 from steadyfit.parts.correlations.structures import Correlation
@@ -103,13 +103,13 @@ class Pilot:
     @property
     def information(self) -> Floats:
         """For each group, the mean diagonal of the Jacobian."""
-        return self._evidence[0]
-
-    @property
-    def excess(self) -> Floats:
-        """For each group, how far its score's true variance exceeds the model's. At least one."""
-        return self._evidence[1]
+        return self._evidence.information
 
     @cached_property
-    def _evidence(self) -> tuple[Floats, Floats]:
-        return measure_groups(self)
+    def excess(self) -> Floats:
+        """For each group, how far its score's true variance exceeds the model's. At least one."""
+        return self._evidence.excess
+
+    @cached_property
+    def _evidence(self) -> Evidence:
+        return measure_groups(self, self.model.design.matrix, self.model.design.groups)

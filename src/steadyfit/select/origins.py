@@ -13,7 +13,7 @@ from steadyfit.select.smoothness import Curves
 from steadyfit.support.arrays import Floats
 
 # Twice the log likelihood that each learned origin must gain, and how many deviations it may lie from the mean.
-_ORIGIN_CHARGE, _FURTHEST = 6.0, 3.0
+_ORIGIN_CHARGE, _FURTHEST = 4.0, 3.0
 _SMOOTH_FUNCTIONS = 3
 
 
@@ -40,7 +40,11 @@ def where_smoothest(curves: Curves) -> Curves | None:
         return None
     shapes = [curves.verdicts[j].coef.reshape(-1, curves.curves[j].size) for j in numbers]
     effects = np.vstack([np.pad(own, ((0, 0), (0, baseline.size - own.shape[1]))) for own in shapes])
-    left, count, noise = curves.without_others(0), len(effects), curves.dispersion * curves.excess[0]
+    left, count, noise = (
+        curves.without_others(0),
+        len(effects),
+        curves.dispersion * curves.excess[curves.parts[0]].mean(),
+    )
     columns = np.vstack((effects, np.eye(baseline.size)[:_SMOOTH_FUNCTIONS]))
     gram = columns @ left[:-1, :-1] @ columns.T
     inverse = np.linalg.pinv(gram + np.diag(noise * (np.arange(len(gram)) < count)), hermitian=True)

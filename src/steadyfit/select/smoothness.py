@@ -19,6 +19,7 @@ _SIZE_DECAY = 0.15
 _NEGLIGIBLE = 0.004
 # A curve with this evidence is clear. With these degrees of freedom too, it may be one feature or a wave.
 _CLEAR, _ROUGH = 12.0, 3.5
+_BEYOND_DOUBT = 60.0
 _MOST_SHARE = 0.6  # Of the residual degrees of freedom: what all the curves together may take.
 
 
@@ -29,15 +30,15 @@ class Verdict(NamedTuple):
     coef: Floats  # For the curve's columns.
 
 
-def judge(information: Floats, scores: Floats, noise: float, kinds: Floats, charges: Floats, odds: float) -> Verdict:
+def judge(information: Floats, scores: Floats, noise: Floats, kinds: Floats, charges: Floats, odds: float) -> Verdict:
     """The penalty whose estimate is the average over all kinds and sizes, weighted by their posterior chances.
 
     One of the kinds is no curve at all, and `odds` is twice the log of the prior odds on that. The `scores` have the
-    covariance `noise * information`. The ridge is in the units of `information`.
+    covariance `information`, with each variance multiplied by its `noise`. The ridge is in the units of `information`.
     """
     strengths, axes = np.linalg.eigh(information)
     roots = np.sqrt(np.maximum(strengths, 1e-10 * max(strengths[-1], 1e-100)))
-    z, root = scores @ axes / roots / np.sqrt(noise), axes * roots
+    z, root = (scores / np.sqrt(noise)) @ axes / roots, axes * roots / np.sqrt(noise)[:, None]
     variances, turns = np.linalg.eigh(root.T @ kinds @ root)
     variances = np.maximum(variances, 0.0) / np.maximum(variances[:, -1:], 1e-300)
     sizes = _LEAST_SIZE * _SIZE_STEP ** np.arange(np.log(300 * (z @ z + 10)) / np.log(_SIZE_STEP))
@@ -56,7 +57,7 @@ def judge(information: Floats, scores: Floats, noise: float, kinds: Floats, char
     # The kinds and sizes disagree, which adds to the doubt about the smoothing bias.
     gaps = (lost * (z @ turns)[:, None]) @ (turns.mT @ turn) - left * z_turned
     between = np.tensordot(chances, gaps**2, 2) + (1 - chance) * (shares * z_turned) ** 2
-    doubt, coef = shares + between, directions @ (shares * z_turned) * np.sqrt(noise)
+    doubt, coef = shares + between, directions @ (shares * (scores @ directions))
     kept = (shares > _NEGLIGIBLE) | (doubt * squares >= _NEGLIGIBLE * (doubt @ squares))
     roughness = Roughness((left / shares / squares)[kept], (1 + between / shares / left)[kept], shares[kept])
     smoothness = Smoothness((directions / np.sqrt(squares))[:, kept], roughness)
@@ -83,6 +84,7 @@ class Curves:
         self._learns_dispersion, self._freedom = learns_dispersion, freedom
         ends = np.cumsum([0, *(curve.width for curve in curves)])
         self.parts = [slice(*ends[number : number + 2]) for number in range(len(curves))]
+        self.resampled = False
         self.inside: dict[int, Smoothness] = {}
         self.verdicts: dict[int, Verdict] = {}
         self._kinds: dict[tuple[int, int], Kinds] = {}
@@ -113,7 +115,7 @@ class Curves:
     def update(self, number: int, odds: float, forced: bool = False) -> None:
         """The curve is in if it is `forced`, or if its evidence beats the `odds` against it."""
         self.inside.pop(number, None)
-        curve, excess, left = self.curves[number], self.excess[number], self.without_others(number)
+        curve, excess, left = self.curves[number], self.excess[self.parts[number]], self.without_others(number)
         count = curve.carriers.shape[1]
         if (key := (id(curve.block.basis), curve.size)) not in self._kinds:
             self._kinds[key] = Kinds(curve.block.basis, curve.size)
@@ -121,7 +123,11 @@ class Curves:
         kinds, charges = self._kinds[key].around(self.verdicts[number].coef.reshape(count, -1) if rough else None)
         kinds = kinds if count == 1 else np.kron(np.eye(count), kinds)
         verdict = judge(left[:-1, :-1], left[-1, :-1], self.dispersion * excess, kinds, charges, odds)
-        verdict.smoothness.roughness.excess[:] *= excess
+        verdict.smoothness.roughness.excess[:] *= excess @ verdict.smoothness.directions**2
+        if self.resampled and odds <= verdict.evidence < _BEYOND_DOUBT and np.isfinite(odds):
+            # A draw has the sample's noise and its own. Taken for one, they would show a curve in every term.
+            wary = judge(left[:-1, :-1], left[-1, :-1], 2 * self.dispersion * excess, kinds, charges, odds)
+            verdict = verdict._replace(evidence=wary.evidence, chance=wary.chance)
         self.verdicts[number] = verdict
         if forced or (verdict.evidence >= odds and self._has_room(verdict.smoothness.roughness.shares.sum())):
             self.inside[number] = verdict.smoothness
@@ -144,7 +150,7 @@ class Curves:
         cross, inner, ridge = self._directions(list(self.inside))
         misfit = max(self.gram[-1, -1] - cross[:, -1] @ np.linalg.solve(inner, cross[:, -1]), self._least)
         fit = self._freedom * np.log(misfit) if self._learns_dispersion else misfit / self.dispersion
-        return float(fit / self.excess[0] + np.linalg.slogdet(inner)[1] - np.log(ridge).sum())
+        return float(fit / self.excess.mean() + np.linalg.slogdet(inner)[1] - np.log(ridge).sum())
 
     def _directions(self, numbers: list[int]) -> tuple[Floats, Floats, Floats]:
         """These curves' directions: their products with every column, their Gram plus their ridge, and that ridge."""

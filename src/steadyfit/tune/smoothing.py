@@ -8,6 +8,7 @@ import numpy as np
 from steadyfit.design.blocks import Known
 from steadyfit.design.design import Design
 from steadyfit.design.smoothed import Curve, Smoothing, Smoothness, curves_of, leading, on_columns
+from steadyfit.model.evidence import measure_groups
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
 from steadyfit.model.ridge import solve_with_ridge
@@ -158,12 +159,21 @@ class _Smoother:
         plain = gram[:count, :count] + np.diag(1e-13 * gram.diagonal()[:count] + 1e-100)
         gram = gram[count:, count:] - gram[count:, :count] @ np.linalg.solve(plain, gram[:count, count:])
         learns, freedom = not rough.equation.family.known_variance, max(rough.n_rows - count, 1.0)
-        curves = Curves(self._curves, gram, rough.excess[self._groups], rough.dispersion, learns, freedom)
+        curves = Curves(self._curves, gram, self._excess(columns[:, count:-1]), rough.dispersion, learns, freedom)
+        curves.resampled = rough.model.options.resampled
         for number, group in enumerate(self._groups):
             if self._strong[number] and rough.support[group]:
                 curves.start_free(number, self._pilot_size(group))
         self._sweep(curves, list(range(len(self._curves))))
         return self._with_simplest_baseline(curves)
+
+    def _excess(self, columns: Floats) -> Floats:
+        """By column. Where the working correlation is wrong, it is so mostly for the smoothest functions."""
+        rough = self._rough
+        if rough.model.sample.independent or not self._curves:
+            return np.repeat(rough.excess[self._groups], [curve.width for curve in self._curves])
+        count = columns.shape[1]
+        return measure_groups(rough, columns, Groups(np.arange(count + 1), np.ones(count))).wary_excess
 
     def _present(self, curves: Curves) -> Flags:
         """The groups with a curve that is in, and those that they bring."""

@@ -32,6 +32,7 @@ def contrast_table(fit: "Fit", asked: Any, covariance: str, level: float, expone
     gradients = Averaging(record, inference.centres).gradients(weights)
     unknown = np.union1d(source.redundant, np.flatnonzero(np.isnan(inference.coef)))
     undetermined = np.abs(weights[:, unknown]).sum(axis=1) > 0
+    undetermined |= ~weights[:, source.slots].any(axis=1)  # Such as functions that a smooth curve does not use.
     link = Log() if exponentiate else Identity()
     answers = Answers.of(source, gradients @ np.nan_to_num(source.coef), gradients, link, covariance, undetermined)
     table = pd.DataFrame(answers.columns(level), index=[_label(dict(contrast)) for contrast in contrasts])
