@@ -1,112 +1,272 @@
-"""Varying coefficients: labels, curves, coefficients and predictions tell one story."""
+"""Curves with a roughness penalty: s(), smooth=, periodic bases, and what the results make of them."""
+
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from fitting.cases import FORMULA, each_family, quiet_fit, visits
 from numpy.testing import assert_allclose
+from pandas.testing import assert_frame_equal
+from scipy import special
+from scipy.interpolate import BSpline
 
 import steadyfit as sf
+from steadyfit.parts.bases import Spline
 
-INDEXES = {
-    "spline": ({}, lambda u: u),
-    "given spline": ({"basis": sf.Spline(df=5)}, lambda u: u),
-    "taylor": ({"basis": sf.Taylor(3)}, lambda u: u),
-    "raw taylor": ({"basis": sf.Taylor(2, center=False)}, lambda u: u + 1),
-    "three values": ({}, lambda u: np.floor(3 * u)),
-    "dates": ({}, lambda u: pd.Timestamp("2020-01-01") + pd.to_timedelta(np.round(900 * u), "D")),
-    "levels": ({}, lambda u: pd.cut(u, 4, labels=list("klmn")).astype(str)),
-}
-OPTIONS = {
-    "default": {},
-    "single columns": {"grouped": False},
-    "lasso": {"penalty": "lasso", "loss": "huber", "subject": "id"},
-    "unpenalized": {"penalty": None, "weights": "w", "offset": "o"},
-    "counts": {"family": "poisson", "offset": "o"},
-}
+GRID = np.linspace(0.03, 0.97, 48)
 
 
-def curves_at(fit, at, **options):
-    return {term: rows["estimate"].to_numpy() for term, rows in fit.curves(at, **options).groupby("term")}
+def wave(u):
+    return np.sin(2 * np.pi * u)
 
 
-@pytest.mark.parametrize("kind", INDEXES)
-@pytest.mark.parametrize("options", OPTIONS.values(), ids=OPTIONS.keys())
-def test_labels_curves_and_predictions_agree(kind, options):
-    basis, recode = INDEXES[kind]
-    data = visits(subjects=80, wave=1.5, **options)
-    data["u"] = recode(data["u"])
-    fit = quiet_fit(FORMULA, data, index="u", **basis, **options)
-    curves, reported = curves_at(fit, data["u"], selection="given"), curves_at(fit, data["u"])
-    whole, table = curves_at(fit, data["u"], averaged=False), fit.table()
-    assert fit.converged
-    assert fit.structure["a"] == "varying"
-    for term, label in fit.structure.items():
-        assert (np.ptp(curves[term]) > 0) == (label == "varying")
-        assert curves[term].any() == (label != "zero")
-        assert label == "varying" or curves[term][0] == fit.coef[term]
-        if label == "varying":
-            assert_allclose(reported[term], whole[term])
-        else:
-            assert_allclose([*reported[term], table.loc[term, "estimate"]], whole[term].mean(), atol=1e-9)
-    total = curves["Intercept"] + sum(curves[term] * data[term] for term in "abc") + ("offset" in options) * data["o"]
-    assert_allclose(fit.predict(data, scale="link"), total, atol=1e-9)
-    assert_allclose(fit.predict(data), fit.diagnostics()["fitted"], atol=1e-9)
+def bump(u, height=2.0, width=0.06):
+    return height * np.exp(-0.5 * ((u - 0.4) / width) ** 2)
 
 
-@pytest.mark.parametrize("loss", ["robust", "squared", "huber", "tukey", "lad"])
-@pytest.mark.parametrize("subject", [None, "id"])
-def test_the_structure_and_the_curve_are_found(loss, subject):
-    fit = sf.fit(FORMULA, visits(subjects=125, wave=1.5), index="u", loss=loss, subject=subject)
-    assert fit.structure == {"Intercept": "constant", "a": "varying", "b": "constant", "c": "zero"}
-    at = np.linspace(0.1, 0.9, 9)
-    assert_allclose(curves_at(fit, at)["a"], 1.5 + 1.5 * np.sin(2 * np.pi * at), atol=0.5)
-    tests = fit.tests()
-    assert tests.loc["a", "p_constant"] < 1e-6
-    assert tests.loc["b", "p_zero"] < 1e-6
-    assert min(tests.loc["b", "p_constant"], tests.loc["c", "p_zero"]) > 1e-3
+def rows(n=500, seed=0):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(rng.normal(size=(n, 4)), columns=["x", "z", "w", "e"])
+    return data.assign(u=rng.random(n), v=rng.random(n), g=rng.choice(list("abc"), n), id=np.arange(n) // 5)
 
 
-def test_a_taylor_fit_is_least_squares_on_the_products():
-    data = visits(wave=1)
-    classical = {"loss": "squared", "penalty": None}
-    fit = sf.fit("y ~ a", data, index="u", basis=sf.Taylor(2, center=False), **classical)
-    plain = sf.fit("y ~ a + u + I(u**2) + I(a*u) + I(a*u**2)", data, **classical)
-    assert_allclose(fit.table(), plain.table(), rtol=1e-6)
-    at_half = plain.predict(pd.DataFrame({"a": [0.0], "u": [0.5]}), interval="confidence").iloc[0]
-    baseline = fit.curves([0.5]).iloc[0]
-    assert baseline["estimate"] == pytest.approx(at_half["estimate"])
-    assert baseline["band_low"] < baseline["ci_low"] < baseline["estimate"] < baseline["ci_high"]
+def curve(fit, term, at=GRID, column="estimate", **options):
+    table = fit.curves(at=at, **options)
+    return table.loc[table["term"] == term, column].to_numpy()
 
 
-def test_factors_and_interactions_may_vary():
-    data = visits(subjects=150)
-    data["y"] += 4 * (data["u"] - 0.5) * ((data["g"] == "q") + data["a"] * data["b"])
-    fit = sf.fit("y ~ a * b + g + c", data, index="u")
-    assert [term for term, label in fit.structure.items() if label == "varying"] == ["a", "b", "g", "a:b"]
-    curves = curves_at(fit, [0.2, 0.8])
-    (level,) = (term for term in curves if "q" in term)
-    assert_allclose([curves[level], curves["a:b"]], [[-1.2, 1.2]] * 2, atol=0.6)
+def error(found, expected):
+    return np.sqrt(np.mean((found - expected) ** 2))
 
 
-def test_varying_limits_which_terms_may():
-    fit = sf.fit(FORMULA, visits(wave=1.5), index="u", varying=["b"])
-    assert fit.structure["a"] == "constant"
-    assert not any(name.startswith(("a:", "c:")) for name in fit.coef.index)
+@pytest.fixture(scope="module")
+def data():
+    data = rows()
+    return data.assign(y=wave(data.u) + 2 * data.v * data.x + data.z + 0.5 * data.e)
 
 
-@each_family
-def test_outside_the_range_coefficients_keep_their_end_values(family):
-    data = visits(family, subjects=150, wave=1.5)
-    fit, rows = quiet_fit(FORMULA, data, index="u", family=family), data[:2]
-    assert fit.structure["a"] == "varying"
-    with pytest.warns(sf.FitWarning, match="2 value.* outside the fitted range"):
-        beyond = fit.predict(rows.assign(u=[-5, 9]))
-    assert_allclose(beyond, fit.predict(rows.assign(u=[data["u"].min(), data["u"].max()])))
+@pytest.fixture(scope="module")
+def fit(data):
+    return sf.fit("y ~ s(u) + s(v, by=x) + s(z) + s(w) + g", data)
 
 
-def test_rounding_noise_on_a_tied_index_changes_nothing():
-    data = visits(wave=1.0).assign(u=lambda rows: (6 * rows["u"]).round())
-    noisy = data.assign(u=data["u"] + 1e-9 * np.random.default_rng(0).normal(size=len(data)))
-    exact, other = (quiet_fit(FORMULA, rows, index="u") for rows in (data, noisy))
-    np.testing.assert_allclose(other.coef, exact.coef, atol=1e-6)
+def test_the_splines_are_scipys_and_their_functions_are_ordered_by_roughness():
+    index = np.random.default_rng(0).lognormal(size=400)
+    basis = Spline().learn(index, None)
+    knots = np.r_[[basis.low] * 4, basis.knots, [basis.high] * 4]
+    functions = basis(index)
+    assert_allclose(functions, BSpline(knots, basis.combinations, 3)(index), atol=1e-9)
+    assert_allclose(functions.mean(axis=0), 0, atol=1e-12)
+    assert abs(np.corrcoef(functions[:, 0], index)[0, 1]) > 1 - 1e-12
+    crossings = (np.diff(np.sign(basis(np.sort(index))), axis=0) != 0).sum(axis=0)
+    assert list(crossings[:6]) == [1, 2, 3, 4, 5, 6]
+
+
+def test_each_kind_of_term_gets_its_label_and_its_curve(fit, data):
+    labels = {"s(u)": "nonlinear", "s(v, by=x)": "varying", "s(z)": "linear", "s(w)": "zero", "g": "zero"}
+    assert fit.structure == {"Intercept": "constant"} | labels
+    assert error(curve(fit, "s(u)"), wave(GRID) - wave(data.u).mean()) < 0.08
+    assert error(curve(fit, "s(v, by=x)"), 2 * GRID) < 0.08
+    assert_allclose(curve(fit, "s(z)"), fit.table().loc["s(z)", "estimate"] * (GRID - data.z.mean()))
+    assert fit.converged and fit.kkt < 1e-6
+    tests = fit.tests()["p_constant"]
+    assert tests[["s(u)", "s(v, by=x)"]].max() < 1e-6 < 0.01 < tests[["s(z)", "s(w)"]].min()
+    assert list(fit.curves(at={"v": [0.5]})["variable"]) == ["v"]
+
+
+def test_the_fit_is_the_ridge_regression_that_its_penalty_defines(data):
+    fit = sf.fit("y ~ s(u) + s(v, by=x) + z", data, loss="squared", penalty=None)
+    design = fit._estimate.with_matrix().model.design
+    matrix, penalty = design.matrix, np.diag(np.sqrt(len(data) * design.roughness.ridge))
+    both = np.vstack((matrix, penalty))
+    theta = np.linalg.lstsq(both, np.r_[data.y, np.zeros(len(penalty))])[0]
+    assert_allclose(fit.predict(data), matrix @ theta, atol=1e-7)
+    trace = np.trace(matrix @ np.linalg.pinv(both)[:, : len(data)])
+    assert fit.statistics()["effective_df"] == pytest.approx(trace, rel=0.03)
+
+
+def test_each_curve_has_its_own_smoothness():
+    data = rows(2000)
+    data["y"] = 2 * data.u * data.x + np.sin(8 * np.pi * data.u) * data.z + data.e
+    fit = sf.fit("y ~ x + z + w", data, index="u")
+    assert 2 * fit.description.curve_df["x"] < fit.description.curve_df["z"]
+    assert error(curve(fit, "x"), 2 * GRID) < 0.05 and error(curve(fit, "z"), np.sin(8 * np.pi * GRID)) < 0.1
+    assert fit.structure == {"Intercept": "constant", "x": "varying", "z": "varying", "w": "zero"}
+
+
+def test_bands_cover_a_bump():
+    covered = []
+    for seed in range(12):
+        data = rows(seed=seed)
+        fit = sf.fit("y ~ s(u, by=x)", data.assign(y=bump(data.u) * data.x + data.e))
+        table = fit.curves(at=GRID)
+        covered.append(np.mean((table["ci_low"] <= bump(GRID)) & (bump(GRID) <= table["ci_high"])))
+    assert 0.92 <= np.mean(covered) <= 0.99
+
+
+@pytest.mark.parametrize("fault", ["response", "leverage", "block"])
+def test_outliers_do_not_steer_a_curve(fault):
+    data = rows()
+    data["y"] = wave(data.u) * data.x + data.e
+    bad = (data.u - 0.5).abs() < 0.04 if fault == "block" else data.index < 50
+    spoiled = data.copy()
+    spoiled.loc[bad, "x" if fault == "leverage" else "y"] += 10
+    found, clean = (sf.fit("y ~ x + z", own, index="u") for own in (spoiled, data[~bad]))
+    assert found.structure == clean.structure
+    assert error(curve(found, "x"), curve(clean, "x")) < 0.05
+
+
+@pytest.mark.parametrize("shape", [lambda u: bump(u, 15, 0.03), lambda u: 200 * np.maximum(u - 0.88, 0)])
+def test_a_sharp_bend_is_not_taken_for_outliers(shape):
+    data = rows()
+    fit = sf.fit("y ~ s(u) + x", data.assign(y=shape(data.u) + data.x + data.e))
+    assert fit.description.n_rejected <= 1
+    assert error(fit.predict(pd.DataFrame({"u": GRID, "x": 0.0})), shape(GRID)) < 0.5
+
+
+def test_subjects_own_slopes_do_not_make_an_effect_vary():
+    varying = 0
+    for seed in range(12):
+        data, rng = rows(seed=seed), np.random.default_rng([seed, 1])
+        level, slope, data["x"], data["z"] = rng.normal(size=(4, 100))[:, data.id]
+        data["y"] = data.x + level + 4 * (data.u - 0.5) * slope + 0.5 * data.e
+        labels = sf.fit("y ~ x + z", data, index="u", subject="id").structure
+        varying += [labels["x"], labels["z"]].count("varying")
+    assert varying <= 2
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"family": "binomial"},
+        {"family": "poisson"},
+        {"family": "gamma"},
+        {"family": "negative_binomial", "subject": "id"},
+        {"loss": "huber"},
+        {"loss": "tukey"},
+        {"loss": "lad"},
+        {"loss": "squared", "penalty": "lasso", "criterion": "bic"},
+        {"criterion": "cv"},
+        {"subject": "id", "time": "visit"},
+        {"index": "g"},
+    ],
+    ids=str,
+)
+def test_a_bend_is_found_under_every_kind_of_model(options):
+    data, rng = rows(1000), np.random.default_rng(1)
+    eta, family = wave(data.u) + 0.5 * data.x, options.get("family")
+    draws = {
+        None: lambda: eta + data.e,
+        "binomial": lambda: rng.binomial(1, special.expit(eta)),
+        "gamma": lambda: rng.gamma(3, np.exp(eta) / 3),
+    }
+    data = data.assign(y=draws.get(family, lambda: rng.poisson(np.exp(eta)))(), visit=data.index % 5)
+    fit = sf.fit("y ~ u + x", data, smooth=["u"], **options)
+    assert fit.converged and fit.structure["u"] == "nonlinear"
+    found = curve(fit, "u", {"u": GRID})
+    assert error(found, wave(GRID) - wave(data.u).mean()) < (0.25 if family == "binomial" else 0.15)
+
+
+@pytest.mark.parametrize("formula", ["y ~ g + s(u, by=g)", "y ~ s(u, by=g)"])
+def test_a_factor_in_by_has_a_curve_for_every_level(formula):
+    data = rows(900)
+    truths = {"a": wave, "b": lambda u: 1 + 0 * u, "c": lambda u: 3 * u}
+    data["y"] = sum((data.g == level) * shape(data.u) for level, shape in truths.items()) + 0.3 * data.e
+    fit = sf.fit(formula, data)
+    assert fit.structure["s(u, by=g)"] == "varying" and not fit.warnings
+    for level, shape in truths.items():
+        predicted = fit.predict(pd.DataFrame({"u": GRID, "g": level}))
+        assert error(predicted, shape(GRID)) < 0.07
+        assert_allclose(curve(fit, f"s(u, by=g)[{level}]", selection="given") + fit.coef["Intercept"], predicted)
+
+
+@pytest.mark.parametrize(
+    ("formula", "options"),
+    [
+        ("y ~ s(hour, period=24) + s(hour, by=x, period=24)", {}),
+        ("y ~ x", {"index": "hour", "basis": sf.Spline(period=24)}),
+        ("y ~ x", {"index": "hour", "basis": sf.Spline(df=6, period=24)}),
+    ],
+)
+def test_a_periodic_curve_wraps_round(formula, options):
+    data = rows()
+    data = data.assign(hour=72 * data.u, y=wave(3 * data.u) * (1 + data.x) + 0.3 * data.e)
+    fit = sf.fit(formula, data, **options)
+    hours = pd.DataFrame({"hour": 24 * GRID, "x": 1.0})
+    assert error(fit.predict(hours), 2 * wave(GRID)) < 0.1
+    assert_allclose(fit.predict(hours.assign(hour=hours.hour - 240)), fit.predict(hours), atol=1e-9)
+
+
+def test_beyond_the_data_a_bend_goes_on_with_its_overall_slope(fit, data):
+    new = data.iloc[[0] * 3].assign(u=data.u.max() + np.arange(3.0))
+    with pytest.warns(sf.FitWarning, match="2 value.s. of 'u' are outside"):
+        assert_allclose(np.diff(fit.predict(new)), fit.coef["s(u)"])
+
+
+def test_smooth_true_is_s_on_every_number_with_enough_values(data):
+    data = data.assign(score=(3 * data.v).round())
+    short, long = sf.fit("y ~ u + z + score + g", data, smooth=True), sf.fit("y ~ s(u) + s(z) + score + g", data)
+    assert list(short.structure.values()) == list(long.structure.values())
+    assert_allclose(short.predict(data), long.predict(data))
+
+
+def test_units_origins_signs_and_row_order_change_nothing(fit, data):
+    other = data.assign(u=1e4 - 50 * data.u, v=data.v / 1e3, x=-7 * data.x, y=100 * data.y)[::-1]
+    assert_allclose(sf.fit(fit.encoding.formula, other).predict(other)[::-1] / 100, fit.predict(data), atol=1e-5)
+
+
+def test_an_average_slope_sees_through_a_curve(fit, data):
+    assert fit.effect("x")["estimate"].item() == pytest.approx(curve(fit, "s(v, by=x)", data.v).mean())
+    means = fit.means("u", at={"u": [0.25, 0.75]})["estimate"]
+    assert means[0] - means[1] == pytest.approx(-np.diff(curve(fit, "s(u)", [0.25, 0.75])).item())
+
+
+def test_a_saved_model_keeps_its_curves(fit, data, tmp_path):
+    fit.save(file := tmp_path / "model.json")
+    loaded = sf.load(file)
+    assert loaded.structure == fit.structure and str(loaded.summary()) == str(fit.summary())
+    assert_frame_equal(loaded.curves(), fit.curves())
+    assert_frame_equal(loaded.predict(data, interval="prediction"), fit.predict(data, interval="prediction"))
+    document = json.loads(file.read_text())
+    document["curves"][0]["basis"]["mixing"].pop()
+    file.write_text(json.dumps(document))
+    with pytest.raises(sf.InputError, match=r"curves\.basis"):
+        sf.load(file)
+
+
+def test_the_plot_and_the_bootstrap_show_each_curve(fit):
+    assert [axes.get_xlabel() for axes in fit.plot().axes] == ["u", "v"]
+    draws = fit.bootstrap(4)
+    assert draws.structure.loc["s(u)", "nonlinear"] == 1
+    assert_allclose(draws.curves["estimate"], fit.curves(selection="given")["estimate"], atol=1e-12)
+
+
+def test_poly_is_drawn_as_the_curve_of_least_squares(data):
+    fit = sf.fit("y ~ poly(u, 3)", data, loss="squared", penalty=None)
+    assert_allclose(curve(fit, "poly(u, 3)"), np.polyval(np.polyfit(data.u, data.y, 3), GRID) - data.y.mean())
+    assert "Curves at values of u" in fit.summary() and "poly(u, 3)[1]" not in fit.summary()
+
+
+def test_the_summary_names_a_straight_term_that_bends(data):
+    assert "'u' clearly bends" in sf.fit("y ~ u + x + z", data).summary()
+    assert "clearly bend" not in sf.fit("y ~ s(u) + x + z", data).summary()
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "message"),
+    [
+        ("y ~ s(g)", {}, "holds categories"),
+        ("y ~ s(u):x", {}, "write s.u, by=x."),
+        ("y ~ s(u, k=20)", {}, "by and period"),
+        ("y ~ s(u, v)", {}, "one variable"),
+        ("y ~ log(s(u))", {}, "whole term"),
+        ("y ~ s(u, period=0)", {}, "above 0"),
+        ("s(y) ~ u", {}, "one column"),
+        ("y ~ g", {"smooth": ["g"]}, "cannot bend"),
+        ("y ~ x", {"smooth": ["x"], "index": "u", "varying": ["x"]}, "not both"),
+        ("y ~ s(u)", {"grouped": False}, "grouped does not apply"),
+    ],
+)
+def test_what_cannot_be_a_curve_is_refused(data, formula, options, message):
+    with pytest.raises(sf.InputError, match=message):
+        sf.fit(formula, data, **options)

@@ -143,7 +143,7 @@ class BSpline(Transform):
         choose("extrapolation", self.extrapolation, dict.fromkeys(["raise", "clip", "extend"]))
         if self.df is not None:
             require_count("df", self.df, self.degree)
-            require_between("df", self.df, 0, _MOST_SPLINE_COLUMNS + 1)
+            _require_at_most("df", self.df, _MOST_SPLINE_COLUMNS)
         if self.knots is not None and (self.df is not None or not isinstance(self.knots, tuple)):
             raise InputError("Give either df or a list of knots.")
         for limit in (*(self.knots or ()), self.lower_bound or 0, self.upper_bound or 0):
@@ -194,7 +194,12 @@ TRANSFORMS: dict[str, type[Transform]] = {"center": Center, "scale": Scale, "pol
 
 def _require_degree(degree: object) -> None:
     require_count("degree", degree, 1)
-    require_between("degree", degree, 0, _HIGHEST_DEGREE + 1)
+    _require_at_most("degree", degree, _HIGHEST_DEGREE)
+
+
+def _require_at_most(option: str, value: Any, most: int) -> None:
+    if value > most:
+        raise InputError(f"{option} can be at most {most:,}, not {value!r}.")
 
 
 def _require_flag(option: str, value: object) -> None:

@@ -61,9 +61,9 @@ def _verbatim_columns(encoding: Encoding) -> dict[str, int]:
     model, kinds = encoding._model, encoding._learned.kinds
     computed = {name for factor in model.factors if not isinstance(factor.node, Variable) for name in factor.columns}
     return {
-        factor.columns[0]: term.columns[0]
+        name: term.columns[0]
         for (factor, *others), term in zip(model.products, encoding.terms, strict=True)
-        if not others and factor.columns[0] not in computed and kinds[factor.columns[0]] == "number"
+        if not others and (name := factor.carrier.columns[0]) not in computed and kinds[name] == "number"
     }
 
 

@@ -86,7 +86,8 @@ def _stands_alone(fit: "Fit", name: str) -> bool:
     """Whether the variable's coefficients are its effects: it is in one term, as it is or in treatment coding."""
     (first, *_), terms = factors_using(fit.encoding, name), terms_using(fit.encoding, [name])
     node = first.node.argument if isinstance(first.node, Categorical) and not first.node.sums_to_zero else first.node
-    return len(terms) == 1 and len(fit.encoding._model.products[terms[0]]) == 1 and isinstance(node, Variable)
+    alone = len(terms) == 1 and len(fit.encoding._model.products[terms[0]]) == 1
+    return alone and isinstance(node, Variable) and fit.encoding.terms[terms[0]].curve is None
 
 
 def _averaged(fit: "Fit", name: str, coefficients: pd.DataFrame | None) -> Iterator[str]:
