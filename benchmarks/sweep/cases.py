@@ -10,6 +10,8 @@ from scipy.special import expit
 
 PENALTIES = ["scad", "lasso", "elastic_net", "adaptive_lasso", "mcp", "hard"]
 FIXED_LOSSES = ["squared", "huber", "tukey", "lad", "quantile:0.8"]
+STRUCTURES = ["exchangeable", "independence", "ar1", "ar1_noise", "random_slope", "toeplitz", "unstructured", "auto"]
+LINKS = {"binomial": ["probit", "cloglog", "log"], "poisson": ["identity"], "gamma": ["identity"], "gaussian": ["log"]}
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,8 @@ class Case:
     visits: int = 4
     outliers: float = 0.0
     seed: int = 0
+    terms: str = ""  # More terms for the formula. They may name the two-level factors f0 to f8.
+    separator: str | None = None  # If given, the data go through a text file.
 
     def frame(self) -> pd.DataFrame:
         """The covariates x0, x1, ..., the response y, and the columns that options may name."""
@@ -37,18 +41,27 @@ class Case:
         signal = x @ slopes + 0.5 * (level % 2)
         if "index" in self.options:
             signal += 2 * np.sin(2 * np.pi * u) * x[:, 0]
-        shared = 0.7 * rng.normal(size=n)[subject] * ("subject" in self.options)
+        shared = 0.7 * rng.normal(size=n)[subject] * bool(self.options.keys() & {"subject", "cluster", "time"})
         family = self.options.get("family", "gaussian")
+        trials = 1 + np.arange(n) % 9
         if family == "gaussian":
             y = signal + shared + rng.normal(size=n) + 15 * (rng.uniform(size=n) < self.outliers)
+            y = np.exp(y / y.std() / 3) if self.options.get("link") == "log" else y
         else:
             eta = (signal + shared) / max(signal.std(), 1)
-            y = rng.binomial(1, expit(1.5 * eta)) if family == "binomial" else rng.poisson(np.exp(0.5 + 0.7 * eta))
+            y = _draw(family, eta, trials if "trials" in self.options else 1, rng)
         # Unequal units and origins, so that a slip in standardizing shows.
         x = x * rng.uniform(0.5, 3, self.columns) + rng.normal(size=self.columns)
         others = {"y": y, "u": u, "id": subject, "visit": visit, "w": rng.uniform(0.5, 2, n), "offset": offset}
         others |= {"g": pd.Categorical(level), "stage": pd.Categorical((3 * u).astype(int))}
-        return pd.concat([pd.DataFrame(x, columns=self.names), pd.DataFrame(others)], axis=1)
+        others |= {"trials": trials, "count": rng.integers(1, 4, n), "school": subject // 2, "day": np.arange(n)}
+        others |= {f"f{j}": rng.choice(["a", "b"], n) for j in range(9) if f"f{j}" in self.terms}
+        frame = pd.concat([pd.DataFrame(x, columns=self.names), pd.DataFrame(others)], axis=1)
+        if "dropout" in self.options:
+            # Subjects with a high response are the likelier to miss all later visits.
+            leaves = pd.Series(rng.uniform(size=n) < np.where(y > np.median(y), 0.25, 0.1))
+            frame = frame[leaves.groupby(subject).cumsum() == leaves].reset_index(drop=True)
+        return frame
 
     @property
     def names(self) -> list[str]:
@@ -56,7 +69,17 @@ class Case:
 
     @property
     def formula(self) -> str:
-        return "y ~ " + " + ".join(self.names + ["g"] * (self.group_size > 1))
+        return "y ~ " + " + ".join(self.names + ["g"] * (self.group_size > 1) + [self.terms] * bool(self.terms))
+
+
+def _draw(family: str, eta: np.ndarray, trials: Any, rng: np.random.Generator) -> np.ndarray:
+    mean = np.exp(0.5 + 0.7 * eta)
+    if family == "binomial":
+        return rng.binomial(trials, expit(1.5 * eta))
+    if family == "poisson":
+        return rng.poisson(mean)
+    spread = rng.gamma(3, mean / 3)
+    return spread if family == "gamma" else rng.poisson(spread)
 
 
 def random_case(seed: int, most_rows: int = 3000, most_columns: int = 300) -> Case:
@@ -70,6 +93,7 @@ def random_case(seed: int, most_rows: int = 3000, most_columns: int = 300) -> Ca
 
     call, rows, columns = one_of("fit", "fit", "path"), size(20, most_rows), size(1, most_columns)
     family = one_of("gaussian", "gaussian", "gaussian", "binomial", "poisson")
+    family = one_of(family, family, family, one_of("gamma", "negative_binomial")) if call == "fit" else family
     losses = FIXED_LOSSES if family == "gaussian" else FIXED_LOSSES[:2]
     options = {"family": family, "loss": one_of(*losses), "penalty": one_of(*PENALTIES)}
     if rows > 10 * columns and rng.uniform() < 0.25:
@@ -80,13 +104,30 @@ def random_case(seed: int, most_rows: int = 3000, most_columns: int = 300) -> Ca
         options |= one_of({}, {"scale": 1.0})
     else:
         options |= one_of({}, {"loss": "robust"})
-        options |= one_of({}, {}, {}, {"weights": "w"}, {"offset": "offset"})
+        counted, precise = (
+            {"weights": "count", "weight_type": "frequency"},
+            {"weights": "w", "weight_type": "precision"},
+        )
+        options |= one_of({}, {}, {}, {}, {"weights": "w"}, {"offset": "offset"}, counted, precise)
+        if family in LINKS and options["loss"] in ("robust", "squared"):
+            options |= one_of({}, {}, {"link": one_of(*LINKS[family])})
+        if family == "binomial":
+            options |= one_of({}, {"trials": "trials"})
         options |= one_of({}, {}, {}, {}, {"leverage": options["loss"] != "robust"})
         if rng.uniform() < 0.35:
             options |= {"index": "u"} | one_of({}, {}, {"basis": "taylor"}, {"index": "stage"}, {"varying": ["x0"]})
-        if rng.uniform() < 0.35:
-            structure = one_of("exchangeable", "independence", "ar1", "toeplitz", "unstructured", "auto")
+        study = one_of("rows", "rows", "rows", "subjects", "subjects", "dropout", "series")
+        if study == "subjects":
+            structure = one_of(*STRUCTURES)
             options |= {"subject": "id", "time": "visit", "correlation": structure}
+        elif study == "dropout":
+            options |= {"subject": "id", "time": "visit", "dropout": "ipw"}
+        elif study == "series":
+            options |= {"time": "day", "correlation": one_of("auto", "ar1", "ar1_noise")}
+        if study != "series":
+            options |= one_of({}, {}, {}, {"cluster": "school"})
+        if "time" in options and options.get("weight_type") == "frequency":
+            options["weight_type"] = "sampling"  # Frequencies would repeat a visit.
         if options["penalty"] is not None:
             options |= one_of({}, {}, {}, {"keep": ["x0"]}, {"grouped": False}, {"refit": one_of(True, False)})
             options |= one_of({}, {}, {"lam": 0.1}, {"criterion": one_of("bic", "aic", "gcv", "cv")})

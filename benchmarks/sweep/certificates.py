@@ -30,7 +30,12 @@ def fit_violation(case: Case, data: pd.DataFrame, fit: sf.Fit) -> float | None:
     default = options["loss"] == "robust"
     if not fit.converged or (options.get("leverage") and not default):
         return None
-    weights = data["w"].to_numpy() if "weights" in options else np.ones(case.rows)
+    # These change the equation in ways that are not written out here. The tests compare such fits with R's.
+    if options.keys() & {"link", "trials", "dropout"} or options["family"] not in MEANS or case.terms:
+        return None
+    if "time" in options and "subject" not in options:
+        return None
+    weights = data[options["weights"]].to_numpy(float) if "weights" in options else np.ones(case.rows)
     if options["penalty"] is None or fit.description.refit:
         return _unpenalized(case, data, fit, weights, options)
     # In the other cases the penalty's factors are not public.
@@ -84,6 +89,8 @@ def _unpenalized(case: Case, data: pd.DataFrame, fit: sf.Fit, weights: np.ndarra
     if loss in CORNERS or (family != "gaussian" and loss != "squared"):
         return None
     if structure != "independence" and (loss == "robust" or structure == "auto" or "weights" in options):
+        return None
+    if structure in ("ar1_noise", "random_slope"):
         return None
     if structure == "unstructured" and family == "gaussian" and loss == "squared":
         return None  # The visits' own variances are not public. The tests compare this fit with nlme's.

@@ -30,7 +30,14 @@ SMALL = {
     "more columns than rows": [Case("path", 50, p, 5, LASSO | {"penalty": "adaptive_lasso"}) for p in (48, 52)],
     "2,000 columns": [Case("path", 40, p, 3, LASSO) for p in (1998, 2002)],
 }
+# Beyond the limits of a formula, the case is refused.
 LARGE = {
+    "8 and 20 times in a series": [Case("fit", n, 1, 1, {"time": "day"}) for n in (7, 9, 19, 21)],
+    "8 crossed factors": [Case("fit", 3000, 2, 2, terms=":".join(f"f{j}" for j in range(k))) for k in (8, 9)],
+    "degree 20": [Case("fit", 400, 2, 2, terms=f"poly(u, {k})") for k in (20, 21)],
+    "1,000 spline columns": [Case("fit", 3000, 2, 2, terms=f"bs(u, df={k})") for k in (1000, 1001)],
+    "500,000 products": [Case("fit", 100, 1, 1, terms=f"(u + w + offset)**{k}") for k in (11, 12)],
+    "20 dimensions of a table": [Case("fit", 200, p, 3, {"weights": "count"}) for p in (18, 22)],
     "12 curves": [Case("fit", 600, p, p, INDEX | CLASSICAL) for p in (10, 14)],
     "40 estimates, 60 tests": [Case("fit", 400, p, p) for p in (38, 42, 58, 62)],
     "20 and 50 levels": [Case("fit", 600, 3, group_size=k) for k in (19, 21, 49, 51)],
