@@ -1,11 +1,8 @@
-"""Values below the opening rows, which pandas converts in pieces, are read by the same rules."""
+"""Values below the opening rows, which hint at the type of a column, are read by the same rules."""
 
 import pytest
 
 import steadyfit as sf
-
-# pandas reads this many rows of three cells at a time.
-PIECE = 2**18
 
 
 def file_ending_in(last, usual="2", n_rows=200, separator=","):
@@ -29,11 +26,10 @@ def test_the_last_value_settles_its_column(read, usual, last, separator, expecte
     assert column.iloc[[0, -1]].tolist() == expected
 
 
-@pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("last", ["TRUE", "<5"])
-def test_stray_text_in_a_piece_of_its_own(read, last):
-    with pytest.raises(sf.InputError, match=f"'{last}' on line {PIECE + 1}, among numbers"):
-        read(file_ending_in(last, n_rows=PIECE - 1))
+@pytest.mark.parametrize("last", ["TRUE", "<5", "Nan", "0x1F"])
+def test_stray_text_far_down(read, last):
+    with pytest.raises(sf.InputError, match=f"'{last}' on line 202, among numbers"):
+        read(file_ending_in(last))
 
 
 def test_a_decimal_comma_far_down_unsettles_another_column(read):

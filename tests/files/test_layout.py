@@ -16,6 +16,7 @@ SAVED_AS = {
     "tabs": CLEAN.replace(",", "\t"),
     "aligned spaces": "  " + CLEAN.replace(",", "   "),
     "spaces after commas": CLEAN.replace(",", ", "),
+    "spaces before quotes": '"' + CLEAN.strip().replace(",", '", "').replace("\n", '"\n"') + '"',
     "crlf": CLEAN.replace("\n", "\r\n"),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
@@ -79,7 +80,7 @@ def test_an_extra_cell_is_not_always_a_row_label(read, content):
 
 
 def test_one_column(read):
-    assert read("y\n1.5\n2\n").to_dict("list") == {"y": [1.5, 2]}
+    assert read("y\n1.5\n2\n  \n").to_dict("list") == {"y": [1.5, 2]}
 
 
 def test_names_take_the_requested_spelling(read):

@@ -40,6 +40,7 @@ def values_of(table):
         (file_with(["EU", "NA"]), {"na_values": ["NA"]}, ["EU", None]),
         (file_with(["TRUE", "false"]), {}, [True, False]),
         (file_with(["1.10", "1.1", "NA"]), {"text": ["x"]}, ["1.10", "1.1", None]),
+        (file_with([".", "001", "1"]), {}, [None, "001", "1"]),
         (file_with(["001", "1"]), {}, ["001", "1"]),
         (file_with(["1"] * 99 + ["001"]), {}, ["1"] * 99 + ["001"]),
         (file_with(["9007199254740993", ""]), {}, ["9007199254740993", None]),

@@ -1,8 +1,8 @@
 """Dates in the usual spellings. One order of day, month and year must fit a whole column."""
 
 import re
+from contextlib import suppress
 from datetime import date
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -24,50 +24,29 @@ _PLAIN_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?)?"
 _CENTURY_PIVOT = 50
 
 
-class _Spelt(NamedTuple):
-    parts: tuple[str, ...]
-    clock: str
-    zone: str
-
-
-def _split(value: str) -> _Spelt | None:
+def _as_iso(value: str) -> dict[str, str]:
+    """The time that `value` means under each order that fits it."""
     match = _SPELLING.fullmatch(value.lower())
-    if not match:
-        return None
-    parts = tuple(filter(None, match.groups()[:6]))
-    if not all(part.isdecimal() or part in _MONTHS for part in parts):
-        return None
+    parts = list(filter(None, match.groups()[:6])) if match else []
+    if not match or not all(part.isdecimal() or part in _MONTHS for part in parts):
+        return {}
     # Without a four-digit year or a month's name, 1.2.10 and 3-1-12 are more often codes than dates.
-    if all(part.isdecimal() for part in parts) and max(map(len, parts)) < 4:
-        is_padded = min(map(len, parts)) == 2
-        if len(parts[2]) != 2 or not (is_padded or "/" in value):
-            return None
+    is_short = all(part.isdecimal() and len(part) < 4 for part in parts)
+    if is_short and (len(parts[2]) != 2 or not (min(map(len, parts)) == 2 or "/" in value)):
+        return {}
     hour = int(match["hour"] or 0)
     if match["half"]:
         hour = hour % 12 + 12 * (match["half"] == "pm")
-    zone = (match["zone"] or "").replace("utc", "z").upper()
-    return _Spelt(parts, f"T{hour:02}{match['rest'] or ':00'}", zone)
-
-
-def _as_iso(spelt: _Spelt | None, order: str) -> str | None:
-    if spelt is None:
-        return None
-    first, second, _ = spelt.parts
-    if not first.isdecimal():
-        order = "mdy"
-    elif len(first) == 4:
-        order = "ymd"
-    elif not second.isdecimal():
-        order = "dmy"
-    year, month, day = (spelt.parts[order.index(letter)] for letter in "ymd")
-    if len(year) not in (2, 4) or len(day) > 2:
-        return None
-    try:
-        century = 0 if len(year) == 4 else 2000 if int(year) < _CENTURY_PIVOT else 1900
-        day_meant = date(century + int(year), _MONTHS.get(month) or int(month), int(day))
-    except ValueError:
-        return None
-    return f"{day_meant}{spelt.clock}{spelt.zone}"
+    clock = f"T{hour:02}{match['rest'] or ':00'}{(match['zone'] or '').replace('utc', 'z').upper()}"
+    evident = "mdy" if parts[0] in _MONTHS else "ymd" if len(parts[0]) == 4 else "dmy" if parts[1] in _MONTHS else None
+    meanings = {}
+    for order in DATE_ORDERS:
+        year, month, day = (parts[(evident or order).index(letter)] for letter in "ymd")
+        with suppress(ValueError):
+            century = 0 if len(year) == 4 else 2000 if int(year) < _CENTURY_PIVOT else 1900
+            if len(year) in (2, 4) and len(day) <= 2:
+                meanings[order] = f"{date(century + int(year), _MONTHS.get(month) or int(month), int(day))}{clock}"
+    return meanings
 
 
 class Dates:
@@ -75,13 +54,10 @@ class Dates:
 
     def __init__(self, column: TextColumn) -> None:
         self.column = column
-        if all(map(_PLAIN_ISO.fullmatch, column.values)):
-            self._has_zone = [False]
-            self._iso: dict[str, list] = dict.fromkeys(DATE_ORDERS, column.values)
-        else:
-            spelt = [_split(value) for value in column.values]
-            self._has_zone = [bool(one and one.zone) for one in spelt]
-            self._iso = {order: [_as_iso(one, order) for one in spelt] for order in DATE_ORDERS}
+        self._iso: dict[str, list] = dict.fromkeys(DATE_ORDERS, column.values)
+        if not all(map(_PLAIN_ISO.fullmatch, column.values)):
+            meanings = list(map(_as_iso, column.values))
+            self._iso = {order: [one.get(order) for one in meanings] for order in DATE_ORDERS}
         self.readings = {order for order, dates in self._iso.items() if all(dates)}
 
     def is_plausible(self) -> bool:
@@ -89,12 +65,13 @@ class Dates:
 
     def read(self, date_order: str | None, orders_elsewhere: set[str]) -> pd.Series:
         iso = self._iso[date_order or self._choose_order(orders_elsewhere)]
-        if any(self._has_zone) and self.column.stored:
-            raise self.column.stray(self.column.values[self._has_zone.index(True)], "dates without a time zone")
-        if any(self._has_zone) and all(iso) and not all(self._has_zone):
-            without_zone = self.column.values[self._has_zone.index(False)]
+        has_zone = [bool(time and time[16:].strip(":.0123456789")) for time in iso]
+        if any(has_zone) and self.column.stored:
+            raise self.column.stray(self.column.values[has_zone.index(True)], "dates without a time zone")
+        if any(has_zone) and all(iso) and not all(has_zone):
+            without_zone = self.column.values[has_zone.index(False)]
             raise self.column.error(without_zone, "without the time zone that its other times have. Add it.")
-        times = pd.to_datetime(iso, format="ISO8601", utc=any(self._has_zone), errors="coerce")
+        times = pd.to_datetime(iso, format="ISO8601", utc=any(has_zone), errors="coerce")
         if times.hasnans:
             among = f"dates in the order {date_order} (date_order / --date-order)" if date_order else "dates"
             raise self.column.stray(self.column.values[times.isna().argmax()], among)

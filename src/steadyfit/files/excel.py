@@ -4,6 +4,7 @@ from datetime import date, datetime, time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from steadyfit.errors import InputError, listing, suggest
@@ -46,7 +47,7 @@ def read_excel(path: Path, request: Request) -> pd.DataFrame:
         for line in body.keys() & range(top + 1, bottom + 2):
             body[line][left] = value
     columns = list(map(_with_plain_types, zip(*body.values(), strict=True)))
-    return convert(columns, list(body), names, request, usual_mark=".", marks=set())
+    return convert(columns, np.array(list(body)), names, request, usual_mark=".")
 
 
 def _filled_rows(sheet: Any) -> list[Row]:

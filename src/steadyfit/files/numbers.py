@@ -1,8 +1,10 @@
 """Numbers as people write them: either decimal mark, grouped digits, a currency or percent sign."""
 
 import re
+from functools import cached_property
+from typing import Any
 
-import pandas as pd
+import numpy as np
 
 from steadyfit.errors import InputError
 from steadyfit.files.column import TextColumn
@@ -47,16 +49,24 @@ def is_number(value: str) -> bool:
 class Numbers:
     """A column that is mostly numbers. `readings` are the decimal marks that fit all of it."""
 
-    def __init__(self, column: TextColumn) -> None:
-        self.column = column
-        self._is_decorated = bool(_NOT_PLAIN.search("\n".join(column.values)))
-        self._bare = list(map(_undecorated, column.values)) if self._is_decorated else column.values
-        self.readings = {mark for mark, grammar in _GRAMMARS.items() if all(map(grammar.fullmatch, self._bare))}
+    def __init__(self, column: TextColumn, cast: dict[str, np.ndarray]) -> None:
+        """`cast` holds the column's values under a mark that is known to fit."""
+        self.column, self._cast = column, cast
+        self.readings = {mark for mark in OTHER_MARK if mark in cast or self._fits(mark)}
+
+    @cached_property
+    def _bare(self) -> list[str]:
+        is_decorated = _NOT_PLAIN.search("\n".join(self.column.values))
+        return list(map(_undecorated, self.column.values)) if is_decorated else self.column.values
+
+    def _fits(self, mark: str) -> bool:
+        fits = _GRAMMARS[mark].fullmatch
+        # A few cells rule out most marks, which saves finding the distinct values.
+        return all(map(fits, map(_undecorated, self.column.opening))) and all(map(fits, self._bare))
 
     def is_plausible(self) -> bool:
-        if self.readings:
-            return not self._are_ids()
-        return self.column.mostly([is_number(value) for value in self.column.values]) and not self._are_ids()
+        fits = self.readings or self.column.mostly(list(map(is_number, self.column.values)))
+        return bool(fits) and not self._are_ids()
 
     def _are_ids(self) -> bool:
         """Whether reading these as numbers would lose leading zeros or last digits."""
@@ -68,9 +78,12 @@ class Numbers:
             for value in self._bare
         )
 
-    def read(self, decimal: str | None, marks_elsewhere: set[str], usual_mark: str | None) -> pd.Series:
-        self._require_one_unit()
+    def read(self, decimal: str | None, marks_elsewhere: set[str], usual_mark: str | None) -> Any:
+        if not self._cast and self._bare is not self.column.values:
+            self._require_one_unit()
         mark = self._choose_mark(decimal, marks_elsewhere, usual_mark)
+        if mark in self._cast:
+            return self._cast[mark]
         # One pass over the joined values is many times faster than one for each.
         joined = "\n".join(self._bare).replace("−", "-")
         for spacer in _SPACERS + OTHER_MARK[mark]:
@@ -80,8 +93,6 @@ class Numbers:
         return self.column.expand(list(map(int if is_whole else float, plain)))
 
     def _require_one_unit(self) -> None:
-        if not self._is_decorated:
-            return
         by_unit = {"".join(_UNIT.findall(value)): value for value in self.column.values if is_number(value)}
         if self.column.stored and (with_unit := [value for unit, value in by_unit.items() if unit]):
             raise self.column.error(with_unit[0], "among cells that hold numbers. Write the column in one unit.")
@@ -115,12 +126,11 @@ class Numbers:
                 return self.column.stray(value, "numbers")
             if len(marks) == 1:
                 needing.setdefault(marks.pop(), value)
-        if len(needing) == 2:
+        (mark, value), *others = sorted(needing.items())
+        if others:
             return self.column.error(
-                needing[","],
-                f"but {self.column.locate(needing['.'])}. Write the column with one decimal mark.",
+                value, f"but {self.column.locate(needing['.'])}. Write the column with one decimal mark."
             )
-        ((mark, value),) = needing.items()
         return self.column.error(
             value, f"which is no number with {decimal!r} for decimals. Try {hint('decimal', mark)}."
         )

@@ -1,91 +1,101 @@
-"""Text to cells, by pandas' compiled reader."""
+"""Text to a table of cells, by Arrow's reader."""
 
-import io
 import re
-import warnings
-from collections.abc import Iterator
-from typing import Any
+from collections import defaultdict
+from statistics import mode
 
-import pandas as pd
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
 
 from steadyfit.errors import InputError
-from steadyfit.files.header import Row
+from steadyfit.support.arrays import Ints
 
 # A file of one column is split at a control character that text does not hold.
 NO_SEPARATOR = "\x1f"
-# One more cell after each row shows where it ended, since pandas pads short rows without a word.
-# Decoded text has no such character, and `strip` removes it.
-END = "\r"
-# Before 3.1, pandas' default can be wrong in the last digit. Since then, the option is deprecated.
-_EXACT_FLOATS = {"float_precision": "round_trip"} if tuple(map(int, pd.__version__.split(".")[:2])) < (3, 1) else {}
 
 
-def row_texts(text: str, separator: str) -> dict[int, str]:
-    """The rows that hold anything, by the line that each starts on."""
+def parse(text: str, separator: str, opening: list[str]) -> tuple[pa.Table, Ints]:
+    """The rows that hold anything, as text that is null beyond a row's end, and the line that each starts on."""
+    text = _without_padding(text if text.endswith("\n") else text + "\n", separator)
+    _require_closed_quotes(text, separator)
+    unquoted = re.sub('"[^"]*"', "q", _without_padding("\n".join(opening), separator))
+    usual_width = mode(line.count(separator) + 1 for line in unquoted.split("\n"))
+    blocks = sorted(_blocks(text, separator, usual_width), key=lambda block: block[1][:1].tolist())
+    table = pa.concat_tables([cells for cells, _ in blocks], promote_options="default")
+    table = _rows_at(table, np.argsort(np.concatenate([rows for _, rows in blocks]), kind="stable"))
+    spans = np.ones(len(table), int)
+    if '"' in text and text.count("\n") > len(table):
+        spans += sum(np.array(pc.count_substring(column, "\n").fill_null(0)) for column in table.itercolumns())
+    blank = np.arange(len(table))
+    for column in table.itercolumns():
+        cells = column.take(blank) if len(blank) < len(table) else column
+        # In a file of one column, "" is how a missing value differs from an empty line.
+        blank = blank[
+            np.array(pc.utf8_is_space(cells).fill_null(True)) if separator == NO_SEPARATOR else ~is_filled(cells)
+        ]
+        if not len(blank):
+            break
+    kept = np.delete(np.arange(len(table)), blank)
+    return _rows_at(table, kept), (np.cumsum(spans) - spans + 1)[kept]
+
+
+def _rows_at(table: pa.Table, rows: Ints) -> pa.Table:
+    """Without a copy where they are consecutive."""
+    return table.slice(rows[0], len(rows)) if len(rows) and (np.diff(rows) == 1).all() else table.take(rows)
+
+
+def is_filled(cells: pa.ChunkedArray) -> np.ndarray:
+    return np.array(pc.and_not(pc.not_equal(cells, ""), pc.utf8_is_space(cells)).fill_null(False))
+
+
+def _without_padding(text: str, separator: str) -> str:
+    """Arrow ends a cell at every separating space, and takes a quotation mark after a space for text."""
+    mark = re.escape(separator)
+    padding = rf' (?<![^{mark}\n] ) *(?=")'
     if separator == " ":
         # R writes a quotation mark inside text as \".
-        text = text.replace("\t", " ").replace('\\"', '""')
-    mark = re.escape(separator)
-    # In a file of one column, "" is how a missing value differs from an empty line.
-    blank = re.compile(" *" if separator == NO_SEPARATOR else rf'(?:[\s{mark}]|"\s*")*+')
-    # Quotes around whole cells within a line, which are the usual ones, leave every line a row.
-    is_simple = '"' not in text or re.fullmatch(rf'(?:[^"]*+(?<![^{mark}\n])"[^"\n]*+"(?![^{mark}\n]))*+[^"]*+', text)
-    rows = enumerate(text.split("\n"), 1) if is_simple else _well_quoted_rows(text, mark)
-    return {
-        line: row.strip() if separator == " " else row.rstrip(" ") for line, row in rows if not blank.fullmatch(row)
-    }
+        text, padding = text.replace("\t", " ").replace('\\"', '""'), r" (?:(?<![^\n] ) *| *(?![^ \n]))"
+    if '"' not in text:
+        return re.sub(padding, "", text) if separator == " " else text
+    quoted = rf'"(?<![^{mark}\n ]")[^"]*+(?:""[^"]*+)*+"'
+    return re.sub(f"({quoted})|{padding}", r"\1", text) if re.search(padding, text) else text
 
 
-def _well_quoted_rows(text: str, mark: str) -> Iterator[tuple[int, str]]:
-    """pandas counts no lines, and lets a quote left open swallow the rows after it."""
-    cells = rf'(?:[^"\n]*{mark})?+ *+(?:"[^"]*+(?:""[^"]*+)*+"|(?!")[^{mark}\n]*+)'
-    line = 1
-    for row, malformed in re.findall(rf"({cells}(?:{mark}{cells})*+) *(?:\n|\Z)|((?s:.+))", text):
-        if malformed:
-            raise InputError(
-                f"The row on line {line} has a quotation mark out of place. Correct it, or check the "
-                "separator (separator / --separator)."
-            )
-        yield line, row
-        line += row.count("\n") + 1
+def _blocks(text: str, separator: str, width: int) -> list[tuple[pa.Table, Ints]]:
+    """A table for each width of row, since Arrow reads one width at a time, and the positions of its rows."""
+    others: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: csv.InvalidRow) -> str:
+        others[row.actual_columns][row.number - 1] = row.text
+        return "skip"
+
+    def read(rows: str, width: int) -> pa.Table:
+        content, types = rows.encode(), dict.fromkeys(map(str, range(width)), pa.string())
+        # Only a single thread knows the number of a row.
+        reading = csv.ReadOptions(use_threads=False, column_names=list(types), block_size=min(len(content) + 1, 2**30))
+        converting = csv.ConvertOptions(column_types=types, null_values=[""], quoted_strings_can_be_null=False)
+        converting.strings_can_be_null, converting.check_utf8 = separator == NO_SEPARATOR, False
+        return csv.read_csv(pa.py_buffer(content), reading, parsing, converting)
+
+    parsing = csv.ParseOptions(delimiter=separator, newlines_in_values=True, ignore_empty_lines=False)
+    parsing.invalid_row_handler = set_aside
+    usual = read(text, width)
+    aside = [position for rows in others.values() for position in rows]
+    blocks = [(read("\n".join([*rows.values(), ""]), size), np.array(list(rows))) for size, rows in others.items()]
+    return [*blocks, (usual, np.delete(np.arange(len(usual) + len(aside)), aside))]
 
 
-def split_rows(texts: dict[int, str], separator: str) -> list[Row]:
-    """Rows of any width, as text. pandas reads them as one long column, since each column has a fixed cost."""
-    content = f'{separator}"{END}"{separator}'.join([f'"{END}"', *texts.values(), ""]).encode()
-    options = {"lineterminator": separator, "skip_blank_lines": separator == " ", "dtype": object, "na_filter": False}
-    cells = _parse(content, sep="\0", **options)[0].to_numpy()
-    ends = (cells == END).nonzero()[0][1:]
-    return [Row(line, list(cells[start + 1 : end])) for line, start, end in zip(texts, ends, ends[1:], strict=False)]
-
-
-def join_cells(cells: list[str], separator: str) -> str:
-    return separator.join('"' + cell.replace('"', '""') + '"' for cell in cells)
-
-
-def table_bytes(texts: dict[int, str], separator: str, width: int) -> bytes:
-    """The rows as the next two functions read them. pandas takes the width from the first, so that is one of zeros."""
-    return f'{separator}"{END}"\n'.join([separator.join("0" * width), *texts.values(), ""]).encode()
-
-
-def typed_columns(
-    content: bytes, separator: str, width: int, as_text: set[int], blanks: frozenset[str], mark: str
-) -> list[Any]:
-    """Arrays of the type that pandas sees in each column. One more holds `END` in the rows of the right width."""
-    # Options for each column take long in a wide file, so they are given only where columns differ.
-    missing = dict.fromkeys(set(range(width)) - as_text, blanks) if as_text else blanks
-    types = dict.fromkeys(as_text, object) or None
-    table = _parse(content, sep=separator, usecols=range(width + 1), dtype=types, na_values=missing, decimal=mark)
-    return [column.to_numpy()[1:] for _, column in table.items()]
-
-
-def text_columns(content: bytes, separator: str, wanted: set[int]) -> dict[int, Any]:
-    table = _parse(content, sep=separator, usecols=list(wanted), dtype=object, na_filter=False)
-    return dict(zip(sorted(wanted), table.to_numpy()[1:].T, strict=True))
-
-
-def _parse(content: bytes, **options: Any) -> pd.DataFrame:
-    options |= _EXACT_FLOATS
-    # A column that turns to text far down comes back mixed, with a warning. The caller reads it again as text.
-    with warnings.catch_warnings(action="ignore", category=pd.errors.DtypeWarning):
-        return pd.read_csv(io.BytesIO(content), header=None, keep_default_na=False, skipinitialspace=True, **options)
+def _require_closed_quotes(text: str, separator: str) -> None:
+    """Arrow lets a quotation mark left open swallow the rows after it."""
+    mark = f"\\x{ord(separator):02x}"
+    cell = rf'(?:"[^"]*(?:""[^"]*)*" *|[^"{mark}\n][^{mark}\n]*|)'
+    # Arrow's expressions take linear time, and Python's can say where they stopped.
+    if '"' in text and not pc.match_substring_regex(text, rf"\A(?:{cell}[{mark}\n])*\z").as_py():
+        sound = re.match(rf"(?:(?:{cell}{mark})*+{cell}\n)*+", text)
+        line = text.count("\n", 0, sound.end() if sound else 0) + 1
+        raise InputError(
+            f"The row on line {line} has a quotation mark out of place. Correct it, or check the "
+            "separator (separator / --separator)."
+        )
