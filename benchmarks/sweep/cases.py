@@ -113,6 +113,10 @@ def random_case(seed: int, most_rows: int = 3000, most_columns: int = 300) -> Ca
             options |= one_of({}, {}, {"link": one_of(*LINKS[family])})
         if family == "binomial":
             options |= one_of({}, {"trials": "trials"})
+        if options["loss"] == "huber":
+            options.pop("trials", None)  # Huber's loss refuses them.
+        if family != "gaussian" and options.get("link") in ("identity", "log") and rows < 10 * columns:
+            del options["link"]  # Wide fits at the edge of a link's range take minutes each.
         options |= one_of({}, {}, {}, {}, {"leverage": options["loss"] != "robust"})
         if rng.uniform() < 0.35:
             options |= {"index": "u"} | one_of({}, {}, {"basis": "taylor"}, {"index": "stage"}, {"varying": ["x0"]})

@@ -38,6 +38,12 @@ LARGE = {
     "1,000 spline columns": [Case("fit", 3000, 2, 2, terms=f"bs(u, df={k})") for k in (1000, 1001)],
     "500,000 products": [Case("fit", 100, 1, 1, terms=f"(u + w + offset)**{k}") for k in (11, 12)],
     "20 dimensions of a table": [Case("fit", 200, p, 3, {"weights": "count"}) for p in (18, 22)],
+    "20 cells of a file to glance at, 50 rows for its header": [
+        Case("fit", n, 2, 2, separator=mark) for n in (19, 21, 48, 51) for mark in ",;"
+    ],
+    "30,000 cells for a header, 20,000 characters to sniff": [
+        Case("path", 60, p, 3, LASSO, separator=",") for p in (3, 20, 580, 620, 5100)
+    ],
     "12 curves": [Case("fit", 600, p, p, INDEX | CLASSICAL) for p in (10, 14)],
     "40 estimates, 60 tests": [Case("fit", 400, p, p) for p in (38, 42, 58, 62)],
     "20 and 50 levels": [Case("fit", 600, 3, group_size=k) for k in (19, 21, 49, 51)],
