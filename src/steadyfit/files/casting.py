@@ -17,7 +17,7 @@ def cast_numbers(column: TextColumn, has_codes: bool) -> tuple[np.ndarray, str |
     glimpse = "".join(column.opening)
     mark = "," if "," in glimpse else "."
     # Most columns have no spaces or missing values to remove first. Codes for missing values would pass as numbers.
-    for is_raw in (False,) if has_codes else (True, False):
+    for is_raw in (True, False) if column.opens_tidy and not has_codes else (False,):
         text = column.cells if is_raw else column.text
         with suppress(pa.ArrowInvalid):
             if mark not in glimpse and (is_raw or not pc.any(pc.match_substring(text, mark)).as_py()):

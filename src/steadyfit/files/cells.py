@@ -37,6 +37,10 @@ def convert(
     cells = _named_columns(by_position, lines, names, request)
     blanks = _AMONG_NUMBERS.union(request.na_values or ())
     columns = {name: _recognize(name, column, lines, blanks, request) for name, column in cells.items()}
+    numbers = {name: kind for name, kind in columns.items() if isinstance(kind, Numbers)}
+    # Where every column fits the expected mark, none need be searched for evidence.
+    if (mark := request.decimal or usual_mark) and all(mark in kind.cast for kind in numbers.values()):
+        columns |= {name: kind.cast[mark] for name, kind in numbers.items()}
     settled = [kind for kind in columns.values() if isinstance(kind, Numbers | Dates) and len(kind.readings) == 1]
     marks = {mark for kind in settled if isinstance(kind, Numbers) for mark in kind.readings}
     orders = {order for kind in settled if isinstance(kind, Dates) for order in kind.readings}

@@ -31,14 +31,16 @@ class TextColumn:
         if isinstance(cells, list):
             cells = pa.chunked_array([["" if type(cell) is kept else as_text(cell) for cell in cells]], pa.string())
         self.cells = cells
-        self.opening = [cell for cell in map(str.strip, cells[:_CELLS_GLANCED_AT].to_numpy()) if cell not in blanks]
+        first = cells[:_CELLS_GLANCED_AT].to_numpy().tolist()
+        self.opening = [cell for cell in map(str.strip, first) if cell not in blanks]
+        self.opens_tidy = self.opening == first
 
     @cached_property
     def text(self) -> pa.ChunkedArray:
         """Without the spaces around it, and null where it is missing."""
         text = pc.utf8_trim_whitespace(self.cells)
         missing = pc.is_in(text, pa.array(self._blanks, pa.string()))
-        return pc.if_else(missing, None, text) if pc.any(missing).as_py() else text
+        return pc.if_else(missing, pa.scalar(None, pa.string()), text) if pc.any(missing).as_py() else text
 
     @cached_property
     def _distinct(self) -> tuple[list[str], Ints]:

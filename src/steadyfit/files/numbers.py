@@ -51,8 +51,11 @@ class Numbers:
 
     def __init__(self, column: TextColumn, cast: dict[str, np.ndarray]) -> None:
         """`cast` holds the column's values under a mark that is known to fit."""
-        self.column, self._cast = column, cast
-        self.readings = {mark for mark in OTHER_MARK if mark in cast or self._fits(mark)}
+        self.column, self.cast = column, cast
+
+    @cached_property
+    def readings(self) -> set[str]:
+        return {mark for mark in OTHER_MARK if mark in self.cast or self._fits(mark)}
 
     @cached_property
     def _bare(self) -> list[str]:
@@ -79,11 +82,11 @@ class Numbers:
         )
 
     def read(self, decimal: str | None, marks_elsewhere: set[str], usual_mark: str | None) -> Any:
-        if not self._cast and self._bare is not self.column.values:
+        if not self.cast and self._bare is not self.column.values:
             self._require_one_unit()
         mark = self._choose_mark(decimal, marks_elsewhere, usual_mark)
-        if mark in self._cast:
-            return self._cast[mark]
+        if mark in self.cast:
+            return self.cast[mark]
         # One pass over the joined values is many times faster than one for each.
         joined = "\n".join(self._bare).replace("−", "-")
         for spacer in _SPACERS + OTHER_MARK[mark]:

@@ -58,7 +58,9 @@ def _without_padding(text: str, separator: str) -> str:
         # R writes a quotation mark inside text as \".
         text, padding = text.replace("\t", " ").replace('\\"', '""'), r" (?:(?<![^\n] ) *| *(?![^ \n]))"
     if '"' not in text:
-        return re.sub(padding, "", text) if separator == " " else text
+        while separator == " " and "  " in text:  # Several times faster than the expression.
+            text = text.replace("  ", " ")
+        return text.replace(" \n", "\n").replace("\n ", "\n").lstrip(" ") if separator == " " else text
     quoted = rf'"(?<![^{mark}\n ]")[^"]*+(?:""[^"]*+)*+"'
     return re.sub(f"({quoted})|{padding}", r"\1", text) if re.search(padding, text) else text
 
@@ -92,7 +94,10 @@ def _require_closed_quotes(text: str, separator: str) -> None:
     mark = f"\\x{ord(separator):02x}"
     cell = rf'(?:"[^"]*(?:""[^"]*)*" *|[^"{mark}\n][^{mark}\n]*|)'
     # Arrow's expressions take linear time, and Python's can say where they stopped.
-    if '"' in text and not pc.match_substring_regex(text, rf"\A(?:{cell}[{mark}\n])*\z").as_py():
+    if (
+        '"' in text
+        and not pc.match_substring_regex(pa.scalar(text, pa.large_string()), rf"\A(?:{cell}[{mark}\n])*\z").as_py()
+    ):
         sound = re.match(rf"(?:(?:{cell}{mark})*+{cell}\n)*+", text)
         line = text.count("\n", 0, sound.end() if sound else 0) + 1
         raise InputError(
