@@ -42,6 +42,8 @@ def main() -> int:
     counts = Counter(Cases=len(cases))
     for number, case in enumerate(cases):
         counts.update(judge(case, number % arguments.slow_every == 0))
+        if (number + 1) % 100 == 0:
+            print(f"{number + 1} of {len(cases)} cases are done.", file=sys.stderr, flush=True)
     print(markdown_header(COUNTS))
     print(markdown_row(str(counts[name]) for name in COUNTS))
     return int(counts["Failed"] > 0)

@@ -135,5 +135,7 @@ def random_case(seed: int, most_rows: int = 3000, most_columns: int = 300) -> Ca
         if options["penalty"] is not None:
             options |= one_of({}, {}, {}, {"keep": ["x0"]}, {"grouped": False}, {"refit": one_of(True, False)})
             options |= one_of({}, {}, {"lam": 0.1}, {"criterion": one_of("bic", "aic", "gcv", "cv")})
+        if options.get("grouped", True) and rng.uniform() < 0.15:
+            options["smooth"] = one_of(True, True, ["x0"]) if "varying" not in options else True
     shape = {"group_size": one_of(1, 1, 1, 2, 3, 7), "correlation": one_of(0.0, 0.5, 0.9), "visits": one_of(2, 4, 7)}
     return Case(call, rows, columns, size(1, columns + 1) - 1, options, **shape, outliers=one_of(0.0, 0.1), seed=seed)

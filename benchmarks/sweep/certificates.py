@@ -39,7 +39,7 @@ def fit_violation(case: Case, data: pd.DataFrame, fit: sf.Fit) -> float | None:
     if options["penalty"] is None or fit.description.refit:
         return _unpenalized(case, data, fit, weights, options)
     # In the other cases the penalty's factors are not public.
-    plain = not options.keys() & {"index", "subject"} and case.group_size == 1
+    plain = not options.keys() & {"index", "subject", "smooth"} and case.group_size == 1
     if fit.description.criterion is not None:
         plain &= "keep" not in options and "elastic net" not in fit.description.selection_note
     if default or not plain or options["penalty"] == "adaptive_lasso":

@@ -69,3 +69,15 @@ def measure_groups(pilot: "Pilot", matrix: Floats, groups: Groups) -> Evidence:
         expected = pilot.dispersion * information * max(pilot.n_rows - pilot.n_fitted, 1) / pilot.n_rows
         ratio, error = variance / expected, np.sqrt(doubt) / expected
     return Evidence(information / groups.sizes / equation.n, ratio, error)
+
+
+def reweighting_excess(pilot: "Pilot", matrix: Floats) -> Floats:
+    """By column, the factor that Student's weights add to its variance, since they follow the fit."""
+    equation, state, subjects = pilot.equation, pilot.state, pilot.model.clusters
+    if not np.any(pilot.elasticity):
+        return np.ones(matrix.shape[1])
+    misfit = np.maximum(subjects.total(state.score * state.residual), 1e-300)
+    pulls = np.broadcast_to(pilot.elasticity, len(matrix))[subjects.starts[:-1]] / misfit
+    white = equation.precision.whiten(matrix)
+    lost = pulls @ subjects.weighted_totals(matrix, state.score) ** 2 / (np.vecdot(white.T, white.T) + 1e-300)
+    return 1 / (1 - lost.clip(0, 0.7)) ** 2

@@ -8,7 +8,7 @@ import numpy as np
 from steadyfit.design.blocks import Known
 from steadyfit.design.design import Design
 from steadyfit.design.smoothed import Curve, Smoothing, Smoothness, curves_of, leading, on_columns
-from steadyfit.model.evidence import measure_groups
+from steadyfit.model.evidence import measure_groups, reweighting_excess
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
 from steadyfit.model.ridge import solve_with_ridge
@@ -170,10 +170,11 @@ class _Smoother:
     def _excess(self, columns: Floats) -> Floats:
         """By column. Where the working correlation is wrong, it is so mostly for the smoothest functions."""
         rough = self._rough
+        factors = reweighting_excess(rough, columns)
         if rough.model.sample.independent or not self._curves:
-            return np.repeat(rough.excess[self._groups], [curve.width for curve in self._curves])
+            return factors * np.repeat(rough.excess[self._groups], [curve.width for curve in self._curves])
         count = columns.shape[1]
-        return measure_groups(rough, columns, Groups(np.arange(count + 1), np.ones(count))).wary_excess
+        return factors * measure_groups(rough, columns, Groups(np.arange(count + 1), np.ones(count))).wary_excess
 
     def _present(self, curves: Curves) -> Flags:
         """The groups with a curve that is in, and those that they bring."""
@@ -191,7 +192,7 @@ class _Smoother:
             )
         count = chances @ self._rivals - chances[group]
         levels = np.count_nonzero(self._groups == group)
-        return 2 * np.log(levels * (max(self._rivals.sum() - count, 1) + 1) / (count + 1))
+        return 2 * np.log(levels * (self._rivals.sum() - count + 2) / (count + 1))
 
     def _sweep(self, curves: Curves, numbers: list[int]) -> None:
         for count in range(_MOST_SWEEPS):

@@ -1,6 +1,7 @@
 """Recognize text that was not meant as levels: numbers, dates and ids."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -67,10 +68,14 @@ def screen_predictor(column: Column, rows: Ints, named: bool) -> list[str]:
         notes.append(f"Blank text in column {name!r} is used as a level. Set it to missing if it is no answer.")
     spellings: dict[str, str] = {}
     for text in texts:
-        if (twin := spellings.setdefault(" ".join(text.split()).casefold(), text)) != text:
+        if (twin := spellings.setdefault(_plainly_spelt(text), text)) != text:
             notes.append(f"Column {name!r} has both {twin!r} and {text!r}, which count as different levels.")
             break
     return notes
+
+
+def _plainly_spelt(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold().rstrip(".")
 
 
 def _texts_and_counts(column: Column, rows: Ints) -> tuple[list[str], Ints]:
