@@ -38,6 +38,7 @@ nav:
   - Start: index.md
   - Tutorials:
       - Effects that vary: varying-effects.md
+      - Effects that bend: smooth-effects.md
       - Repeated measurements: repeated-measurements.md
   - Choosing a method: choosing.md
   - Families, links and weights: families.md
@@ -53,6 +54,7 @@ nav:
       - Model, tuning and inference: mathematics.md
       - The default estimator: default-estimator.md
       - How terms are selected: selection.md
+      - How curves are smoothed: smoothing.md
       - The covariance within subjects: covariance.md
   - Reference:
       - Python: reference.md

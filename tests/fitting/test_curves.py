@@ -180,6 +180,15 @@ def test_a_factor_in_by_has_a_curve_for_every_level(formula):
         assert_allclose(curve(fit, f"s(u, by=g)[{level}]", selection="given") + fit.coef["Intercept"], predicted)
 
 
+def test_levels_that_share_a_curve_leave_it_to_the_common_term():
+    data = rows(900)
+    data["y"] = wave(data.u) + data.e
+    alone, beside = (sf.fit(formula, data) for formula in ("y ~ s(u)", "y ~ s(u) + s(u, by=g)"))
+    assert beside.structure["s(u, by=g)"] == "zero"
+    assert error(curve(beside, "s(u)"), curve(alone, "s(u)")) < 0.02
+    assert_allclose(*(curve(own, "s(u)", column="std_error") for own in (alone, beside)), rtol=0.2)
+
+
 @pytest.mark.parametrize(
     ("formula", "options"),
     [

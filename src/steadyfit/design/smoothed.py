@@ -1,6 +1,6 @@
 """The columns of curves in their rich bases, and the design in which each has only the directions that it needs."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -20,7 +20,7 @@ class Curve:
 
     group: int  # In the pilot's design.
     block: Curves
-    covariates: Ints  # For a curve along the model's index, the first is the intercept.
+    covariates: Ints  # For a curve along the model's index, the first is the intercept. Its own come last.
     carriers: Floats  # Covariates x carriers.
     size: int
 
@@ -62,8 +62,9 @@ def curves_of(design: Design, x: Floats, group: int, size: int) -> list[Curve]:
     if isinstance(block, Bend) or block.owner < 0:
         return [Curve(group, block, np.array(block.covariates), np.array([[unit]]), size)]
     if not block.shares_baseline:
-        lengths = {own: np.sqrt(np.mean(x[:, own - 1] ** 2)) for own in block.covariates}
-        return [Curve(group, block, np.array([own]), np.array([[unit / s]]), size) for own, s in lengths.items() if s]
+        return [
+            Curve(group, block, own, unit * carrier[:, None], size) for own, carrier in _own_carriers(layout, block, x)
+        ]
     # The constant part's own columns, which depend on no origin or reference level.
     if (parent := design.parents[group]) == group:
         return []
@@ -75,6 +76,16 @@ def curves_of(design: Design, x: Floats, group: int, size: int) -> list[Curve]:
     np.add.at(carriers, (places[1:], columns), to_units.data[ends[0] : ends[-1]])
     varies = np.array([own in layout.curve_of and layout.curve_of[own][0].shares_baseline for own in covariates])
     return [Curve(group, block, covariates[varies], carriers[varies], size)]
+
+
+def _own_carriers(layout: Layout, block: Curves, x: Floats) -> Iterator[tuple[Ints, Floats]]:
+    """Beside `s(u)`, the levels' curves in `s(u, by=g)` are deviations from it. Otherwise they could replace it."""
+    covariates = np.array(block.covariates)
+    squares = np.mean(x.T[covariates - 1] ** 2, axis=1)
+    deviates = len(covariates) > 1 and any(isinstance(b, Bend) and b.index == block.index for b in layout.curve_blocks)
+    for place in np.flatnonzero((squares > 0) & ((squares < 1) | (not deviates))):
+        own = np.roll(covariates, -1 - place) if deviates else covariates[[place]]
+        yield own, ((own == covariates[place]) - deviates * squares[place]) / np.sqrt(squares[place])
 
 
 @dataclass(frozen=True, eq=False)

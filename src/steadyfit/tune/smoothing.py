@@ -48,7 +48,18 @@ def smoothed(rough: Pilot, regrow: bool = True) -> Smoothed:
         model = rough.model
         options = replace(model.options, pilot_sizes=model.options.pilot_sizes | sizes)
         rough = options.method.pilot(build_model(model.sample, options, model.design.layout))
-    return Smoothed(pilot, rough, smoothing)
+    return Smoothed(_rescaled(pilot, rough), rough, smoothing)
+
+
+def _rescaled(pilot: Pilot, rough: Pilot) -> Pilot:
+    """What the small curves missed is no error. A robust loss keeps its scale, which sets its corners."""
+    equation = rough.equation
+    if not (equation.linear and equation.classical):
+        return pilot
+    weights = equation.precision.independent_weights
+    new, old = (weights @ own.state.residual**2 / max(own.n_rows - own.n_fitted, 1) for own in (pilot, rough))
+    scale = max(rough.scale * float(np.sqrt(new / old)), rough.model.floor) if old else rough.scale
+    return replace(pilot, scale=scale, equation=replace(equation, y=pilot.model.y / scale))
 
 
 def smoothed_model(rough: Model, smoothing: Smoothing) -> Model:
@@ -164,7 +175,9 @@ class _Smoother:
         for number, group in enumerate(self._groups):
             if self._strong[number] and rough.support[group]:
                 curves.start_free(number, self._pilot_size(group))
-        self._sweep(curves, list(range(len(self._curves))))
+        # Of curves that can stand in for each other, the first to be judged loses, so the weakest go first.
+        started = sorted(curves.inside, reverse=True)
+        self._sweep(curves, started + [number for number in range(len(self._curves)) if number not in started])
         return self._with_simplest_baseline(curves)
 
     def _excess(self, columns: Floats) -> Floats:
