@@ -38,7 +38,7 @@ class InformationScorer:
         equation, pilot, objective = self.problem.equation, self.pilot, solution.state.objective
         if not equation.quadratic or objective is None:
             return pilot.dispersion
-        left = max(pilot.n_rows - np.count_nonzero(solution.theta), 1)
+        left = max(pilot.n_rows - 1 - np.count_nonzero(solution.theta[1:]), 1)
         return max(2 * objective, self._least_variance) * equation.n / left
 
     def score(self, solution: Solution) -> float:

@@ -16,6 +16,7 @@ from steadyfit.select.search import Search, Step
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.memory import require_memory
 from steadyfit.support.parallel import run_tasks
+from steadyfit.tune.smoothing import for_selection, smoothed
 
 Fold = tuple[Ints, Floats]  # The held-out rows, and the share of each: a row with a frequency weight can be split.
 
@@ -70,6 +71,8 @@ def _training_rows(sample: Sample, test: Ints, shares: Floats) -> Sample:
 
 def _predict_fold(sample: Sample, options: Options, lambdas: Floats | None, fold: Fold) -> tuple[Floats, Ints, int]:
     pilot = options.method.pilot(with_dropout_weights(build_model(_training_rows(sample, *fold), options)))
+    if pilot.model.design.layout.penalized.any():
+        pilot = for_selection(smoothed(pilot, regrow=False).pilot)[1]
     steps, held = Search(pilot).walk(lambdas), sample.take(fold[0])
     coef = pilot.to_coef(np.column_stack([step.theta for step in steps]))
     eta = pilot.model.design.layout.predictor(held.x, held.indices, coef)
