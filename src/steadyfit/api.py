@@ -14,7 +14,7 @@ from steadyfit.design.design import Design
 from steadyfit.errors import FitWarning, InputError, choose, listing, require_count, suggest
 from steadyfit.methods.choice import choose_method
 from steadyfit.methods.dropout import with_dropout_weights
-from steadyfit.methods.series import as_series, is_ordered_by_index, is_serially_correlated
+from steadyfit.methods.series import as_series, is_serially_correlated, ordering
 from steadyfit.methods.study import study_notes
 from steadyfit.methods.study_checks import check_study
 from steadyfit.model.model import build_model
@@ -81,7 +81,7 @@ def fit(
         smooth: The terms whose effect may bend, as if written `s(x)`. True is every number with ten or more values.
         subject: The column, or columns, that identify a subject, whose rows are correlated.
         time: The visit time, which "ar1", "random_slope", "toeplitz" and "unstructured" need. Without `subject`,
-            the rows are one series. An index of dates, or of numbers that count off the rows, is taken as such a
+            the rows are one series. A curve's variable that holds dates, or counts off the rows, is taken as such a
             time if the residuals are correlated along it, unless `correlation` is "independence".
         correlation: "auto" (the default with `time`), "exchangeable" (with `subject` alone), "independence", "ar1",
             "ar1_noise", "random_slope", "toeplitz" or "unstructured".
@@ -189,9 +189,9 @@ def fit(
     model = build_model(sample, options)
     _check_estimable(prepared, model.design, options)
     found = estimate(with_dropout_weights(model))
-    may_be_series = correlation is None and is_ordered_by_index(sample, encoding.index_kind == "date")
-    if may_be_series and is_serially_correlated(found.unsmoothed().pilot):
-        found = estimate(build_model(as_series(sample), replace(options, correlation="auto")))
+    order = ordering(model, lambda name: encoding.axis_of(name).kind != "number") if correlation is None else None
+    if order is not None and is_serially_correlated(found.unsmoothed().pilot, order):
+        found = estimate(build_model(as_series(sample, order), replace(options, correlation="auto")))
     notes = (*prepared.notes, *_edge_notes(found), *study_notes(found.model))
     result = assemble(replace(prepared, sample=found.model.sample, notes=notes), found, data)
     for message in result.warnings:

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
-from scipy import special
+from scipy import signal, special
 from scipy.interpolate import BSpline
 
 import steadyfit as sf
@@ -177,7 +177,8 @@ def test_a_factor_in_by_has_a_curve_for_every_level(formula):
     for level, shape in truths.items():
         predicted = fit.predict(pd.DataFrame({"u": GRID, "g": level}))
         assert error(predicted, shape(GRID)) < 0.07
-        assert_allclose(curve(fit, f"s(u, by=g)[{level}]", selection="given") + fit.coef["Intercept"], predicted)
+        constants = fit.coef["Intercept"] + fit.coef.get(f"g[T.{level}]", 0.0)
+        assert_allclose(constants + curve(fit, f"s(u, by=g)[{level}]", selection="given"), predicted)
 
 
 def test_levels_that_share_a_curve_leave_it_to_the_common_term():
@@ -206,10 +207,29 @@ def test_a_periodic_curve_wraps_round(formula, options):
     assert_allclose(fit.predict(hours.assign(hour=hours.hour - 240)), fit.predict(hours), atol=1e-9)
 
 
-def test_beyond_the_data_a_bend_goes_on_with_its_overall_slope(fit, data):
-    new = data.iloc[[0] * 3].assign(u=data.u.max() + np.arange(3.0))
+@pytest.mark.parametrize(("shape", "slope"), [(lambda u: 1 - np.exp(-8 * u), 0.0), (lambda u: u**2, 1.0)])
+def test_beyond_the_data_a_bend_goes_on_with_its_gentler_slope(shape, slope):
+    data = rows()
+    fit, new = sf.fit("y ~ s(u)", data.assign(y=shape(data.u) + 0.01 * data.e)), pd.DataFrame({"u": [0.99, 2.0, 3.0]})
     with pytest.warns(sf.FitWarning, match="2 value.s. of 'u' are outside"):
-        assert_allclose(np.diff(fit.predict(new)), fit.coef["s(u)"])
+        found = fit.predict(new, interval="confidence")
+        assert_allclose(np.diff(curve(fit, "s(u)", new.u)), np.diff(found["estimate"]), atol=1e-3)
+    assert np.diff(found["estimate"])[1] == pytest.approx(slope, abs=0.07)
+    assert found["ci_low"][1] < shape(2.0) + 0.3 and shape(2.0) - 0.3 < found["ci_high"][1]
+
+
+@pytest.mark.parametrize("formula", ["y ~ s(far)", "y ~ bs(far, df=5)"])
+def test_the_summarys_intercept_and_curve_add_up_to_the_prediction(data, formula):
+    data = data.assign(far=100 + data.u)
+    fit = sf.fit(formula, data, penalty=None)
+    printed = float(str(fit.summary()).split("\nIntercept")[1].split()[1])
+    assert_allclose(printed + fit.curves(at=[100.3])["estimate"], fit.predict(pd.DataFrame({"far": [100.3]})), atol=1e-3)
+
+
+def test_a_curve_in_a_date_allows_for_serial_correlation():
+    days = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=400)})
+    fit = sf.fit("y ~ s(day)", days.assign(y=signal.lfilter([1], [1, -0.8], rows(400).e)))
+    assert fit.structure["s(day)"] == "zero" and fit.rho == pytest.approx(0.8, abs=0.1)
 
 
 def test_smooth_true_is_s_on_every_number_with_enough_values(data):
@@ -225,7 +245,7 @@ def test_units_origins_signs_and_row_order_change_nothing(fit, data):
 
 
 def test_an_average_slope_sees_through_a_curve(fit, data):
-    assert fit.effect("x")["estimate"].item() == pytest.approx(curve(fit, "s(v, by=x)", data.v).mean())
+    assert fit.effect("x")["estimate"].item() == pytest.approx(curve(fit, "s(v, by=x)", {"v": data.v}).mean())
     means = fit.means("u", at={"u": [0.25, 0.75]})["estimate"]
     assert means[0] - means[1] == pytest.approx(-np.diff(curve(fit, "s(u)", [0.25, 0.75])).item())
 

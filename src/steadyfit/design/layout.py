@@ -129,9 +129,8 @@ class Layout:
         """The slots of a covariate's curve, and grid x slots: what multiplies them. Without a curve it is flat."""
         if covariate not in self.curve_of:
             return np.array([covariate]), np.ones((len(grid), 1))
-        (block, start), constant = self.curve_of[covariate], self.constant_slots[covariate]
-        first = int(constant < 0)
-        return np.r_[constant, start : start + block.size][first:], block.drawn(grid)[:, first:]
+        (block, start), first = self.curve_of[covariate], int(self.constant_slots[covariate] != covariate)
+        return np.r_[covariate, start : start + block.size][first:], block.drawn(grid)[:, first:]
 
     def names(self, column_names: Sequence[str]) -> list[str]:
         covariates = ["Intercept", *column_names]

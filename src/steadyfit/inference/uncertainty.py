@@ -16,7 +16,9 @@ def root_of(covariance: Floats) -> Floats:
     with suppress(np.linalg.LinAlgError):
         return np.linalg.cholesky(covariance)
     spread = np.sqrt(np.maximum(covariance.diagonal(), 1e-300))
-    variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
+    # Rounding can leave a covariance beside a variance of zero.
+    bounds = np.outer(spread, spread)
+    variances, axes = np.linalg.eigh(covariance.clip(-bounds, bounds) / bounds)
     return spread[:, None] * axes * np.sqrt(np.maximum(variances, 0.0))
 
 

@@ -1,5 +1,6 @@
-"""Serial correlation among rows that their index puts in order."""
+"""Serial correlation among rows that a curve's variable puts in order."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from steadyfit.data.sample import Sample
 from steadyfit.methods.covariance import learn_correlation, working_precision
 from steadyfit.methods.drift import account_for
+from steadyfit.model.model import Model
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.bases import Spline
 from steadyfit.parts.correlations.clusters import Clusters
@@ -32,26 +34,30 @@ _FINER_ACCOUNTS = (1.6, 2.4)
 _SMALL_BASELINES = (5, 8)
 
 
-def is_ordered_by_index(sample: Sample, dated: bool) -> bool:
-    """Dates order rows, and so do numbers that count off one row each. A measurement such as age does not."""
-    if sample.index is None or sample.index_levels is not None or not sample.independent:
-        return False
-    gaps = np.diff(np.unique(sample.index))
-    return len(gaps) + 1 >= FEWEST_TIMES and (dated or (len(gaps) + 1 == sample.n_rows and on_grid(gaps)))
+def ordering(model: Model, is_date: Callable[[str], bool]) -> Floats | None:
+    """The first variable of a curve that puts independent rows in order.
+
+    Dates do, and so do numbers that count off one row each. A measurement such as age does not.
+    """
+    sample = model.sample
+    blocks = {block.index: block for block in model.design.layout.curve_blocks if block.basis.kind != "levels"}
+    for name, block in blocks.items() if sample.independent else ():
+        gaps = np.diff(np.unique(values := block.index_values(sample.x, sample.indices)))
+        if len(gaps) + 1 >= FEWEST_TIMES and (is_date(name) or (len(gaps) + 1 == sample.n_rows and on_grid(gaps))):
+            return values
+    return None
 
 
-def as_series(sample: Sample) -> Sample:
-    assert sample.index is not None
-    ordered = sample.take(np.argsort(sample.index, kind="stable"))
-    return replace(ordered, time=ordered.index)
+def as_series(sample: Sample, time: Floats) -> Sample:
+    order = np.argsort(time, kind="stable")
+    return replace(sample.take(order), time=time[order])
 
 
-def is_serially_correlated(pilot: Pilot) -> bool:
-    """Whether errors are positively correlated along the index. The tests hold under unequal variances."""
+def is_serially_correlated(pilot: Pilot, time: Floats) -> bool:
+    """Whether errors are positively correlated along `time`. The tests hold under unequal variances."""
     if _is_exact(pilot):
         return False
-    assert pilot.model.sample.index is not None
-    series = _Series(pilot, pilot.model.sample.index)
+    series = _Series(pilot, time)
     limit = max(np.log(series.times.count), _LEAST_EVIDENCE)
     if _shows_beside_curves(series, np.sqrt(limit)):
         return True
@@ -117,7 +123,7 @@ class _Series:
     """A pilot's scores and columns, added up for each distinct time."""
 
     def __init__(self, pilot: Pilot, time: Floats) -> None:
-        self.pilot, self._order = pilot, np.argsort(time, kind="stable")
+        self.pilot, self._time, self._order = pilot, time, np.argsort(time, kind="stable")
         self.times = Clusters(np.r_[0, np.flatnonzero(np.diff(time[self._order])) + 1, len(time)])
         weights, scores = pilot.equation.precision.independent_weights, pilot.equation.psi(pilot.state)
         self._roots = np.maximum(np.sqrt(self.times.total(weights[self._order])), 1e-150)
@@ -145,14 +151,14 @@ class _Series:
         """A spline with this many times the baseline's coefficients, if the times allow it."""
         design = self.pilot.model.design
         used = int(design.groups.sizes @ (self.pilot.support & (design.group_term < 0)))
+        if design.layout.basis is None:  # Then the trend is one of the terms' curves.
+            used += 1 + int((design.groups.sizes * (self.pilot.support & design.group_varies)).max())
         if (size := min(round(multiple * used), self.times.count // 5)) <= max(used, 4):
             return None
         return self.baseline(size)
 
     def baseline(self, size: int) -> Floats:
-        index = self.pilot.model.sample.index
-        assert index is not None
-        return self._by_time(Spline(size).learn(index, None)(index[self._order]))
+        return self._by_time(Spline(size).learn(self._time, None)(self._time[self._order]))
 
 
 def _shows_beside_curves(series: _Series, limit: float) -> bool:

@@ -76,7 +76,10 @@ def _bend_basis(values: Floats, sample: Sample, period: float | None, robust: bo
     inside = values.clip(*_joined_range(distinct, np.quantile(distinct, (0.15, 0.85)))) if robust else values
     basis = Spline().learn(inside, sample.weights, sample.n_rows)
     mixing, mean = basis.combinations[:, 1:], float(np.average(values, weights=sample.weights))
-    return replace(basis, mixing=tuple(mixing.ravel().tolist()), origin=mean) if mixing.size else None
+    extremes = float(distinct[0]), float(distinct[-1])
+    return (
+        replace(basis, mixing=tuple(mixing.ravel().tolist()), origin=mean, extremes=extremes) if mixing.size else None
+    )
 
 
 def _joined_range(distinct: Floats, middle: Floats) -> tuple[float, float]:

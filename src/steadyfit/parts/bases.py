@@ -31,6 +31,7 @@ class LearnedBasis:
     baseline_knots: tuple[float, ...] = ()  # Further knots, for the intercept's curve alone.
     period: float | None = None  # The functions wrap round instead of ending.
     mixing: tuple[float, ...] = ()  # B-splines x functions, row by row, if the functions are combinations of them.
+    extremes: tuple[float, ...] = ()  # Of a bend's variable in the fit. They can lie beyond `low` and `high`.
 
     @cached_property
     def splines(self) -> BSplines:

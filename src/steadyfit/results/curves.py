@@ -13,6 +13,7 @@ from steadyfit.design.blocks import Bend, Curves
 from steadyfit.errors import FitWarning, InputError, require_between, suggest
 from steadyfit.inference.uncertainty import critical_value, simultaneous_value
 from steadyfit.inference.unselected import Inference
+from steadyfit.results.beyond import bends_of, eased
 from steadyfit.results.effects import averaged_covariates
 from steadyfit.results.record import Record, Span
 from steadyfit.support.arrays import Floats, Ints
@@ -31,19 +32,41 @@ class Trace(NamedTuple):
     covariate: int  # For a whole term, its first.
     span: Span | None = None
     periodic: bool = False
+    knots: tuple[float, ...] = ()  # If given, the grid is as dense as they are, and so follows the rows.
 
     @property
     def grid(self) -> Floats:
-        return np.linspace(self.low, self.high, _GRID_POINTS if self.axis.levels is None else len(self.axis.levels))
+        return self.spaced(_GRID_POINTS if self.axis.levels is None else len(self.axis.levels))
+
+    def spaced(self, count: int) -> Floats:
+        if not self.knots:
+            return np.linspace(self.low, self.high, count)
+        knots = np.r_[self.low, self.knots, self.high]
+        return np.interp(np.linspace(0, len(knots) - 1, count), np.arange(len(knots)), knots)
 
     def along(self, record: Record, grid: Floats) -> tuple[Ints, Floats]:
         """Its slots, and grid x slots: what multiplies them."""
-        if self.span is None:
+        if self.span is None and self.covariate:
+            for bend in (own for own in bends_of(record) if own.covariates == (self.covariate,)):
+                grid = eased(record, bend, grid)[0]
             return record.layout.along(self.covariate, grid)
+        if self.span is None:
+            # Each bend is drawn around its average, which therefore belongs to the intercept.
+            (slots, multipliers), means = record.layout.along(0, grid), line_centres(record)
+            return np.r_[slots, list(means)].astype(int), np.hstack(
+                (multipliers, np.tile(list(means.values()), (len(grid), 1)))
+            )
         node, parameters = record.encoding.transformed[self.span.term]
         return self.covariate + np.arange(len(self.span.means)), node.transform.apply(
             grid, parameters
         ) - self.span.means
+
+
+def line_centres(record: Record) -> dict[int, float]:
+    """By covariate, the value at which the straight line of its bend is drawn through zero."""
+    layout = record.layout
+    bends = (block for block in layout.curve_blocks if isinstance(block, Bend))
+    return {bend.covariates[0]: bend.basis.origin for bend in bends if bend.covariates[0] not in layout.unused}
 
 
 def traces(record: Record) -> list[Trace]:
@@ -65,7 +88,8 @@ def traces(record: Record) -> list[Trace]:
 
 def _trace(record: Record, block: Curves, covariate: int) -> Trace:
     axis, basis = record.encoding.axis_of(block.index), block.basis
-    return Trace(record.names[covariate], axis, basis.low, basis.high, covariate, periodic=bool(basis.period))
+    (low, high), knots = basis.extremes or (basis.low, basis.high), () if block.shares_baseline else basis.knots
+    return Trace(record.names[covariate], axis, low, high, covariate, periodic=bool(basis.period), knots=knots)
 
 
 def grids(record: Record, at: Any) -> list[tuple[Trace, Floats]]:
@@ -109,7 +133,7 @@ def _warn_outside(record: Record, trace: Trace, values: Floats) -> None:
         low, high = trace.axis.from_numbers(np.array([trace.low, trace.high]))
         rule = "Each coefficient keeps its value at the nearer end."
         if isinstance(record.layout.curve_of[trace.covariate][0], Bend):
-            rule = "Its curve goes on from the nearer end as a straight line, with its overall slope."
+            rule = "Its curve goes on from the nearer end as a straight line, which is a guess."
         message = f"{outside} value(s) of {trace.axis.name!r} are outside the fitted range, {low} to {high}. {rule}"
         warnings.warn(message, FitWarning, stacklevel=5)
 
@@ -134,17 +158,22 @@ def _curves(
     averaged: bool,
 ) -> Iterator[Floats]:
     layout, flat = record.layout, averaged_covariates(record) & (inference.source != "given")
-    together = inference.uncertainty.with_root(joint_root)
+    together, lines = inference.uncertainty.with_root(joint_root), line_centres(record)
     for trace, grid in places:
         # The band is calibrated on the whole range, so it does not depend on where the user looks.
         slots, multipliers = trace.along(record, np.r_[grid, trace.grid])
+        uncertainty, kept = together if np.ptp(layout.covariate[slots]) else inference.uncertainty, slots >= 0
         if flat[trace.covariate] and trace.span is None:
             multipliers = multipliers - inference.centres[slots]
-            if averaged and not layout.function[slots[0]]:
-                slots, multipliers = slots[:1], multipliers[:, :1]
-        uncertainty = together if np.ptp(layout.covariate[slots]) else inference.uncertainty
-        root, df = uncertainty.combine(slots, multipliers)
-        estimate, error = multipliers[: len(grid)] @ inference.coef[slots], np.linalg.norm(root[: len(grid)], axis=1)
+            kept = (layout.function[slots] == 0) | (not averaged) | layout.function[slots].all()
+        estimate = multipliers[:, kept] @ inference.coef[slots[kept]]
+        if trace.covariate in lines and not kept.all():
+            # A line is read as the curve itself, so its limits must hold the bend that it leaves out.
+            root, df = uncertainty.combine(slots, multipliers)
+            root = np.column_stack((root, multipliers[:, ~kept] @ inference.coef[slots[~kept]]))
+        else:
+            root, df = uncertainty.combine(slots[kept], multipliers[:, kept])
+        estimate, error = estimate[: len(grid)], np.linalg.norm(root[: len(grid)], axis=1)
         pointwise, joint = critical_value(df, level) * error, simultaneous_value(root[len(grid) :], df, level) * error
         yield np.array(
             [estimate, error, estimate - pointwise, estimate + pointwise, estimate - joint, estimate + joint]

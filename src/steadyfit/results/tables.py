@@ -13,6 +13,7 @@ from steadyfit.inference.spread import Spread, variables_of
 from steadyfit.inference.uncertainty import Uncertainty, critical_value, q_values
 from steadyfit.inference.unselected import Inference
 from steadyfit.parts.links import Identity
+from steadyfit.results.beyond import eased_rows
 from steadyfit.results.curves import warn_beyond_the_data
 from steadyfit.results.record import Record
 from steadyfit.support.arrays import Flags, Floats
@@ -177,7 +178,8 @@ def predictions(
     rows = record.encoding.encode(data)
     indices = indices_of(record, rows)
     warn_beyond_the_data(record, rows.x, indices)
-    eta = record.layout.predictor(rows.x, indices, record.coef) + (0.0 if rows.offset is None else rows.offset)
+    x, doubt = eased_rows(record, rows.x)
+    eta = record.layout.predictor(x, indices, record.coef) + (0.0 if rows.offset is None else rows.offset)
     eta[~rows.complete] = np.nan
     if interval is None or interval is False:
         return to_scale(eta)
@@ -189,8 +191,8 @@ def predictions(
     if new_row and not (family.linear and record.description.models_centre):
         raise InputError('A prediction interval needs a Gaussian model of the centre. Use interval="confidence".')
     slots = record.uncertainty.slots
-    root, df = record.uncertainty.combine(slots, record.layout.expand(rows.x, indices, slots))
-    variance, ends = np.vecdot(root, root), critical_value(df, level) * np.array([-1.0, 1.0])
+    root, df = record.uncertainty.combine(slots, record.layout.expand(x, indices, slots))
+    variance, ends = np.vecdot(root, root) + doubt, critical_value(df, level) * np.array([-1.0, 1.0])
     if new_row and (spread := spread_of()) is not None:
         sizes = spread.sizes(variables_of(eta, rows.index, rows.x))
         variance, ends = variance + sizes**2, spread.quantiles(level)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from steadyfit.design.blocks import Known
+from steadyfit.design.blocks import Bend, Known
 from steadyfit.design.design import Design
 from steadyfit.design.smoothed import Curve, Smoothing, Smoothness, curves_of, leading, on_columns
 from steadyfit.model.evidence import measure_groups, reweighting_excess
@@ -26,6 +26,7 @@ _USUAL_CURVES, _MOST_CURVES = 30, 80
 _PROMISING, _STANDS_OUT = 1.5, 4.0
 _MOST_COLUMNS, _MOST_COLUMNS_EACH = 900, 100
 _MOST_PLAIN = 400
+_BEND_ODDS = 0.5  # Few real effects are quite straight, so the odds against a bend are lower.
 _FLAT_ODDS = 2.0  # Twice the log of the prior odds on a constant intercept.
 _MOST_SWEEPS, _MOST_LINEARIZATIONS, _MOST_PILOTS = 6, 4, 3
 # The pilot is fitted again if its curves miss this share of the error variance, with enough to miss only the second.
@@ -204,8 +205,10 @@ class _Smoother:
                 chances[self._groups[j]], curves.verdicts[j].chance if j in curves.verdicts else 1
             )
         count = chances @ self._rivals - chances[group]
-        levels = np.count_nonzero(self._groups == group)
-        return 2 * np.log(levels * (self._rivals.sum() - count + 2) / (count + 1))
+        rarity = np.count_nonzero(self._groups == group) * (
+            _BEND_ODDS if isinstance(self._curves[number].block, Bend) else 1.0
+        )
+        return 2 * np.log(rarity * (self._rivals.sum() - count + 2) / (count + 1))
 
     def _sweep(self, curves: Curves, numbers: list[int]) -> None:
         for count in range(_MOST_SWEEPS):

@@ -11,6 +11,7 @@ from steadyfit.data.sample import Sample
 from steadyfit.errors import InputError
 from steadyfit.results.answers.population import Population, enters_in_steps, factors_using, kind_of, may_jump
 from steadyfit.results.answers.sources import Source
+from steadyfit.results.beyond import eased_rows
 from steadyfit.results.record import Record
 from steadyfit.results.tables import indices_of
 from steadyfit.support.arrays import Flags, Floats
@@ -77,7 +78,7 @@ class Averages:
         size = max(_CHUNK_VALUES // max(len(slots), record.layout.n_covariates), 1)
         for part in (slice(start, start + size) for start in range(0, len(frame), size)):
             rows = record.encoding.encode(frame.iloc[part])
-            columns = record.layout.expand(rows.x, indices_of(record, rows), slots)
+            columns = record.layout.expand(eased_rows(record, rows.x)[0], indices_of(record, rows), slots)
             eta = columns @ self._source.coef[slots] + (0.0 if rows.offset is None else rows.offset)
             total[0] += weights[part] @ link.inverse(eta)
             total[1 + slots] += (weights[part] * link.inverse_derivative(eta)) @ columns

@@ -50,7 +50,7 @@ def _is_usable(basis: LearnedBasis, axis: Axis) -> bool:
     points = np.array([basis.low, *sorted(basis.knots + basis.baseline_knots), basis.high])
     if list(basis.knots) != sorted(basis.knots) or (basis.baseline_knots and basis.degree != 3):
         return False
-    if not (np.diff(points) > 0).all():
+    if len(basis.extremes) not in (0, 2) or not (np.diff(points) > 0).all() or (np.diff(basis.extremes) <= 0).any():
         return False
     if basis.mixing and (
         basis.kind not in ("spline", "smooth") or not basis.degree or len(basis.mixing) % basis.splines.count

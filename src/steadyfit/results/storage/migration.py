@@ -24,7 +24,7 @@ def from_version_1(document: dict[str, Any]) -> dict[str, Any]:
     curves = []
     if layout["basis"] is not None:
         varying = [term.name for term in Encoding.from_dict(encoding).terms if term.columns[0] + 1 in layout["varying"]]
-        basis = layout["basis"] | {"period": None, "mixing": []}
+        basis = layout["basis"] | {"period": None, "mixing": [], "extremes": []}
         curves = [{"index": encoding["roles"]["index"], "basis": basis, "terms": ["Intercept", *varying]}]
     return {
         "format": document["format"],

@@ -83,6 +83,7 @@ class SavedBasis(Entry):
     baseline_knots: list[Finite]
     period: Annotated[Finite, Field(gt=0)] | None
     mixing: list[Finite]
+    extremes: list[Finite]
 
 
 class SavedCurves(Entry):

@@ -9,11 +9,16 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.design.blocks import Bend
-from steadyfit.errors import FitWarning, listing
+from steadyfit.errors import FitWarning, InputError, listing
+from steadyfit.parts.links import Identity
+from steadyfit.results.answers.limits import Answers
+from steadyfit.results.answers.sources import Stored
 from steadyfit.results.answers.wording import level_text, ratio_name, sentence_case
 from steadyfit.results.comparison import sensitivity_table
+from steadyfit.results.curves import line_centres, traces
 from steadyfit.results.effects import Effect, curve_of, shown_effects, shown_label, variable_of
 from steadyfit.results.summary.blocks import Table
+from steadyfit.support.arrays import Floats
 from steadyfit.support.display import counted, number, p_value
 
 if TYPE_CHECKING:
@@ -142,6 +147,9 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame) -> Tab
     listed = [e for e in effects if e.label != "zero"] + [e for e in zeros if e not in hidden]
     rows = [row for effect in listed for row in _effect_rows(fit, effect, coefficients, curves, with_q)]
     notes = [_SOURCES[source]] if penalized else []
+    if shifts := _curve_averages(fit, effects):
+        rows[0] = rows[0] if effects[0].curved else _level_row(fit, rows[0], shifts)
+        notes.append("The intercept here has each curve at its average, so the curves below add to it.")
     if unlisted:
         # A dropped factor is named once, not level by level.
         structure = fit.structure
@@ -168,6 +176,29 @@ def _terms_table(fit: "Fit", effects: list[Effect], curves: pd.DataFrame) -> Tab
     if penalized:
         notes += fit._inference_problems()
     return Table("Estimates", ("Term", "Effect", *_ESTIMATE_HEADER, "p", *["q"] * with_q), rows, 2, notes)
+
+
+def _curve_averages(fit: "Fit", effects: list[Effect]) -> dict[int, float]:
+    """The weights on `table()`'s rows that give the averages which the summary's curves have had taken off."""
+    record, curved = fit._record, {effect.covariate for effect in effects if effect.curved}
+    weights = {covariate: mean for covariate, mean in line_centres(record).items() if covariate in curved}
+    for span in record.spans if record.layout.basis is None else ():
+        if (first := record.encoding.terms[span.term].columns[0] + 1) in curved:
+            weights |= dict(enumerate(span.means, first))
+    return weights
+
+
+def _level_row(fit: "Fit", plain: list[str], shifts: dict[int, float]) -> list[str]:
+    """From what a saved model keeps, so that both print the same."""
+    source, gradient = Stored(fit._record, fit._under("any")), np.zeros((1, len(fit._record.names)))
+    gradient[0, [0, *shifts]] = 1.0, *shifts.values()
+    level = gradient[:, [0, *shifts]] @ source.coef[[0, *shifts]]
+    try:
+        answers = Answers.of(source, level, gradient, Identity(), "corrected", np.isnan(level))
+    except InputError:  # The covariance between terms is not known.
+        return [*plain[:2], number(level[0])]
+    (row,) = pd.DataFrame(answers.columns(0.95)).itertuples()
+    return [*plain[:2], *_estimate_cells(row), p_value(row.p_value), *plain[6:]]
 
 
 def _effect_rows(
@@ -210,7 +241,8 @@ def _level_table(fit: "Fit", varying: list[Effect], curves: pd.DataFrame) -> Tab
 def _curve_table(fit: "Fit", variable: str, varying: list[Effect], curves: pd.DataFrame) -> Table:
     grid = curve_of(curves, varying[0])["index"]
     if fit.encoding.axis_of(variable).kind == "number":
-        points, labels = _round_points(grid.iloc[0], grid.iloc[-1])
+        trace = next(trace for trace in traces(fit._record) if trace.name == varying[0].name)
+        points, labels = _round_points(trace.spaced(_INDEX_POINTS), trace.periodic)
         curves, places = fit.curves(at={variable: points}), np.arange(len(points))
     else:
         places = np.linspace(0, len(grid) - 1, _INDEX_POINTS).round().astype(int)
@@ -230,14 +262,16 @@ def _curve_table(fit: "Fit", variable: str, varying: list[Effect], curves: pd.Da
     return Table(title, ("Term", *labels), rows, notes=[note])
 
 
-def _round_points(low: float, high: float) -> tuple[list[float], list[str]]:
-    """Evenly spread values inside the range, with few digits."""
-    decimals = 1 - math.floor(math.log10(high - low))
-    step = 10.0**-decimals
-    points = np.linspace(low, high, _INDEX_POINTS).round(decimals)
-    points[0] += step * (points[0] < low - 1e-9 * step)
-    points[-1] -= step * (points[-1] > high + 1e-9 * step)
-    return points.tolist(), [f"{point + 0.0:.15g}" for point in points.round(decimals)]
+def _round_points(points: Floats, periodic: bool) -> tuple[list[float], list[str]]:
+    """With few digits, and still inside the range. The end of a period is its start again."""
+    gaps = np.diff(points)
+    nearest = np.minimum(np.r_[gaps, np.inf], np.r_[np.inf, gaps]) * (_INDEX_POINTS - 1)
+    decimals = 1 - np.floor(np.log10(nearest * (1 + 1e-12))).astype(int)
+    rounded, steps = np.array(list(map(round, points, decimals))), 10.0**-decimals
+    rounded[0] += steps[0] * (rounded[0] < points[0] - 1e-9 * steps[0])
+    rounded[-1] -= steps[-1] * (rounded[-1] > points[-1] + 1e-9 * steps[-1])
+    shown = [float(round(*pair)) for pair in zip(rounded, decimals, strict=True)][: -1 if periodic else None]
+    return shown, [f"{point + 0.0:.15g}" for point in shown]
 
 
 def _moment_labels(moments: pd.Series) -> list[str]:
