@@ -31,6 +31,7 @@ _FLAT_ODDS = 2.0  # Twice the log of the prior odds on a constant intercept.
 _MOST_SWEEPS, _MOST_LINEARIZATIONS, _MOST_PILOTS = 6, 4, 3
 # The pilot is fitted again if its curves miss this share of the error variance, with enough to miss only the second.
 _MISSED, _TOLERATED = 0.06, 0.02
+_ROWS_A_FUNCTION = 20  # With fewer, a curve without penalty can reach a few outliers, and hide them.
 
 
 class Smoothed(NamedTuple):
@@ -271,6 +272,7 @@ class _Smoother:
             missed = np.r_[np.cumsum(energy[::-1])[::-1], 0.0]
             count = len(curve.block.covariates) + curve.block.shares_baseline
             wanted = max(int(np.argmax(missed < _TOLERATED)), min(rejects * (2 * now + 4), curve.block.size))
+            wanted = min(wanted, int(rough.n_rows / _ROWS_A_FUNCTION))
             if (missed[now] > _MISSED or rejects) and (more := min(wanted - now, int(spare // count))) > 0:
                 sizes[curve.block.owner], spare = max(now + more, sizes.get(curve.block.owner, 0)), spare - more * count
         return sizes
