@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from steadyfit.design.smoothed import avoids_zero
-from steadyfit.select.smoothness import Curves
+from steadyfit.select.smoothness import CurveFit
 from steadyfit.support.arrays import Floats
 
 # Twice the log likelihood that each learned origin must gain, and how many deviations it may lie from the mean.
@@ -17,7 +17,7 @@ _ORIGIN_CHARGE, _FURTHEST = 4.0, 3.0
 _SMOOTH_FUNCTIONS = 3
 
 
-def at_zero(curves: Curves, x: Floats) -> Curves | None:
+def at_zero(curves: CurveFit, x: Floats) -> CurveFit | None:
     """None if a varying covariate never comes near zero.
 
     The intercept is then an extrapolation, and holding it flat would force the baseline's trend into that curve.
@@ -32,7 +32,7 @@ def at_zero(curves: Curves, x: Floats) -> Curves | None:
     return _shifted(curves, shifts)
 
 
-def where_smoothest(curves: Curves) -> Curves | None:
+def where_smoothest(curves: CurveFit) -> CurveFit | None:
     """By regressing the baseline on the effects' curves, beside its smoothest functions. None if that gains little."""
     baseline = curves.curves[0]
     numbers = [j for j in curves.inside if j and curves.curves[j].block.shares_baseline and curves.is_clear(j)]
@@ -57,7 +57,7 @@ def where_smoothest(curves: Curves) -> Curves | None:
     return moved if moved.cost() + _ORIGIN_CHARGE * count < curves.cost() else None
 
 
-def _shifted(curves: Curves, shifts: dict[int, Floats]) -> Curves:
+def _shifted(curves: CurveFit, shifts: dict[int, Floats]) -> CurveFit:
     """With these constants added to some curves' carriers."""
     turn, moved = np.eye(len(curves.gram)), list(curves.curves)
     for number, shift in shifts.items():

@@ -64,7 +64,7 @@ def judge(information: Floats, scores: Floats, noise: Floats, kinds: Floats, cha
     return Verdict(float(evidence), chance, smoothness, coef)
 
 
-class Curves:
+class CurveFit:
     """Curves in a least-squares problem, judged one at a time with the others integrated out.
 
     `gram` holds the products of the curves' columns and, last, the response, all with the plain columns regressed out.

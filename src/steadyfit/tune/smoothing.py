@@ -15,7 +15,7 @@ from steadyfit.model.ridge import solve_with_ridge
 from steadyfit.model.stretches import missed_stretches
 from steadyfit.parts.criteria import Auto
 from steadyfit.select.origins import at_zero, where_smoothest
-from steadyfit.select.smoothness import Curves
+from steadyfit.select.smoothness import CurveFit
 from steadyfit.select.working import linearized
 from steadyfit.solve.problem import Groups, Problem
 from steadyfit.support.arrays import Flags, Floats
@@ -163,7 +163,7 @@ class _Smoother:
             curve.write(self._x, self._indices, self._known, matrix[:, start:end])
         return matrix
 
-    def _learn(self, columns: Floats, eta: Floats) -> Curves:
+    def _learn(self, columns: Floats, eta: Floats) -> CurveFit:
         rough, width = self._rough, columns.shape[1]
         columns[:, -1], count = eta, int(self._design.groups.sizes[self._given].sum())
         problem = Problem(columns, Groups.of_sizes(np.array([width]), np.zeros(1)), rough.equation)
@@ -172,7 +172,7 @@ class _Smoother:
         plain = gram[:count, :count] + np.diag(1e-13 * gram.diagonal()[:count] + 1e-100)
         gram = gram[count:, count:] - gram[count:, :count] @ np.linalg.solve(plain, gram[:count, count:])
         learns, freedom = not rough.equation.family.known_variance, max(rough.n_rows - count, 1.0)
-        curves = Curves(self._curves, gram, self._excess(columns[:, count:-1]), rough.dispersion, learns, freedom)
+        curves = CurveFit(self._curves, gram, self._excess(columns[:, count:-1]), rough.dispersion, learns, freedom)
         curves.resampled = rough.model.options.resampled
         for number, group in enumerate(self._groups):
             if self._strong[number] and rough.support[group]:
@@ -191,12 +191,12 @@ class _Smoother:
         count = columns.shape[1]
         return factors * measure_groups(rough, columns, Groups(np.arange(count + 1), np.ones(count))).wary_excess
 
-    def _present(self, curves: Curves) -> Flags:
+    def _present(self, curves: CurveFit) -> Flags:
         """The groups with a curve that is in, and those that they bring."""
         found = np.isin(np.arange(len(self._smooth)), self._groups[list(curves.inside)])
         return self._design.hierarchy.closed(found)
 
-    def _odds(self, curves: Curves, number: int) -> float:
+    def _odds(self, curves: CurveFit, number: int) -> float:
         """The more of its rivals have a curve, the less evidence this one needs."""
         if not self._rivals[group := self._groups[number]]:
             return -np.inf
@@ -211,7 +211,7 @@ class _Smoother:
         )
         return 2 * np.log(rarity * (self._rivals.sum() - count + 2) / (count + 1))
 
-    def _sweep(self, curves: Curves, numbers: list[int]) -> None:
+    def _sweep(self, curves: CurveFit, numbers: list[int]) -> None:
         for count in range(_MOST_SWEEPS):
             before, dispersion = set(curves.inside), curves.dispersion
             for number in numbers:
@@ -221,7 +221,7 @@ class _Smoother:
             if before == set(curves.inside) and abs(np.log(curves.dispersion / dispersion)) < 0.2:
                 numbers = [j for j in numbers if curves.verdicts[j].chance > 0.25]
 
-    def _with_simplest_baseline(self, curves: Curves) -> Curves:
+    def _with_simplest_baseline(self, curves: CurveFit) -> CurveFit:
         """Flat if the data allow it, or else at the covariates' values where it is smoothest."""
         if not self._curves or self._curves[0].block.owner >= 0:
             return curves
@@ -235,7 +235,7 @@ class _Smoother:
         self._sweep(moved, sorted(moved.inside))
         return moved
 
-    def _smoothing(self, curves: Curves) -> Smoothing:
+    def _smoothing(self, curves: CurveFit) -> Smoothing:
         present = self._present(curves) | (not self._decides)
         kept = dict[Curve, Smoothness]()
         for number, (curve, group) in enumerate(zip(curves.curves, self._groups, strict=True)):
