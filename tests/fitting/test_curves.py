@@ -223,7 +223,9 @@ def test_the_summarys_intercept_and_curve_add_up_to_the_prediction(data, formula
     data = data.assign(far=100 + data.u)
     fit = sf.fit(formula, data, penalty=None)
     printed = float(str(fit.summary()).split("\nIntercept")[1].split()[1])
-    assert_allclose(printed + fit.curves(at=[100.3])["estimate"], fit.predict(pd.DataFrame({"far": [100.3]})), atol=1e-3)
+    assert_allclose(
+        printed + fit.curves(at=[100.3])["estimate"], fit.predict(pd.DataFrame({"far": [100.3]})), atol=1e-3
+    )
 
 
 def test_a_curve_in_a_date_allows_for_serial_correlation():

@@ -1,4 +1,4 @@
-"""Write models.jsonl.xz and rows.csv. Run it with the source of commit 84de960, which writes format 1, on PYTHONPATH.
+"""Write models.jsonl.xz and rows.csv. Run it as a module from `tests/`, with the source of commit 84de960 on PYTHONPATH.
 
 Each line holds one model's name, its index, the text that `Fit.save` wrote, and that release's answers.
 """
@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from questions import answers, typed_rows
+from results.format_1.questions import answers, typed_rows
 
 import steadyfit as sf
 
@@ -103,22 +103,25 @@ def simulated(subjects=40, visits=4):
     return rows.round(3)
 
 
-def main():
-    numbers = simulated()
-    asked = numbers.iloc[::23].reset_index(drop=True)
-    asked.loc[5, "u"], asked.loc[6, "x2"] = 1.2, np.nan  # Beyond the index's range, and incomplete.
-    asked.to_csv(HERE / "rows.csv", index=False)
-    training, asked = typed_rows(numbers), typed_rows(pd.read_csv(HERE / "rows.csv"))
+def write_models(models, target, version):
+    training, asked = typed_rows(simulated()), typed_rows(pd.read_csv(HERE / "rows.csv"))
     warnings.simplefilter("ignore", sf.FitWarning)
-    with tempfile.TemporaryDirectory() as folder, lzma.open(HERE / "models.jsonl.xz", "wt", encoding="utf-8") as out:
+    with tempfile.TemporaryDirectory() as folder, lzma.open(target, "wt", encoding="utf-8") as out:
         file = Path(folder) / "model.json"
-        for name, (formula, options) in MODELS.items():
+        for name, (formula, options) in models.items():
             fit = sf.fit(formula, training[["y", "x1", "x2", "g"]] if name == "dot" else training, **options)
             fit.save(file)
             saved, index = file.read_text("utf-8"), options.get("index")
-            assert json.loads(saved)["format_version"] == 1
+            assert json.loads(saved)["format_version"] == version
             line = {"name": name, "index": index, "saved": saved, "answers": answers(fit, asked, index)}
             print(json.dumps(line), file=out)
+
+
+def main():
+    asked = simulated().iloc[::23].reset_index(drop=True)
+    asked.loc[5, "u"], asked.loc[6, "x2"] = 1.2, np.nan  # Beyond the index's range, and incomplete.
+    asked.to_csv(HERE / "rows.csv", index=False)
+    write_models(MODELS, HERE / "models.jsonl.xz", 1)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Models that release 0.1.0 saved give the answers that it gave, also after being saved again."""
+"""Models that a release saved give the answers that it gave, also after being saved again."""
 
 import json
 import lzma
@@ -12,7 +12,11 @@ from results.format_1.questions import answers, typed_rows
 import steadyfit as sf
 
 HERE = Path(__file__).parent / "format_1"
-MODELS = [json.loads(line) for line in lzma.decompress((HERE / "models.jsonl.xz").read_bytes()).splitlines()]
+MODELS = [
+    json.loads(line) | {"format": folder}
+    for folder in ("format_1", "format_2")
+    for line in lzma.decompress((HERE.with_name(folder) / "models.jsonl.xz").read_bytes()).splitlines()
+]
 ROWS = typed_rows(pd.read_csv(HERE / "rows.csv"))
 
 
@@ -33,7 +37,7 @@ def assert_answers_as_stored(fit, model):
     assert {place: found[place] for place in stored} == stored
 
 
-@pytest.mark.parametrize("model", MODELS, ids=lambda model: model["name"])
+@pytest.mark.parametrize("model", MODELS, ids=lambda model: f"{model['format']} {model['name']}")
 def test_a_released_model_answers_as_it_did(model, tmp_path):
     (tmp_path / "old.json").write_text(model["saved"], "utf-8")
     fit = sf.load(tmp_path / "old.json")
