@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from benchmarks.peers.timing import MISSING_PACKAGE
 from steadyfit.support.arrays import Floats
 
 HERE = Path(__file__).resolve().parent
-_MISSING_PACKAGE = 3  # The exit status that r_bridge.R gives it.
 
 
 class MissingPeer(Exception):
@@ -42,7 +42,7 @@ def call_r(
             _write(Path(folder, f"{name}.in"), np.asarray(values, dtype=float))
         command = [rscript, str(HERE / "r_bridge.R"), str(script), function, folder]
         finished = subprocess.run(command, env=thread_environment(threads), capture_output=True, text=True)
-        if finished.returncode == _MISSING_PACKAGE:
+        if finished.returncode == MISSING_PACKAGE:
             raise MissingPeer(finished.stderr.strip().splitlines()[-1])
         if finished.returncode:
             raise RuntimeError(f"{function} failed in R:\n{finished.stderr}")

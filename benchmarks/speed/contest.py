@@ -1,10 +1,8 @@
 """Time steadyfit beside its peers on one job, and count the time only if the answer is as good."""
 
-import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import numpy as np
@@ -22,6 +20,14 @@ class Setup:
     rscript: str
     rscript_grpreg: str
     threads: int
+    adelie_python: str
+    release: str | None  # A checkout of the released version.
+    size: float  # Multiplies the rows and the columns of the everyday jobs.
+
+    def scaled(self, n_rows: int, n_columns: int) -> tuple[int, int]:
+        """Many columns stay a multiple of five, which is the size of a group."""
+        step = 5 if n_columns > 20 else 1
+        return round(n_rows * self.size), step * round(n_columns * self.size / step)
 
 
 @dataclass(frozen=True)
@@ -42,17 +48,7 @@ class Peer:
     name: str
     run: Callable[[], Timed]
     target: float | None = None  # How many times as fast steadyfit should be.
-
-
-def timed(work: Callable[[], Any]) -> tuple[float, Any]:
-    """Median seconds after a warm-up, and the result. Slow work runs once, quick work 3 to 15 times."""
-    result = work()
-    seconds: list[float] = []
-    while not seconds or (seconds[0] < 5 and len(seconds) < 15 and (len(seconds) < 3 or sum(seconds) < 1)):
-        start = time.perf_counter()
-        result = work()
-        seconds.append(time.perf_counter() - start)
-    return median(seconds), result
+    compares_only: bool = False  # The peer may be the more accurate: the figures say by how much.
 
 
 def timed_in_r(setup: Setup, peer: str, **inputs: Any) -> Timed:
@@ -62,14 +58,16 @@ def timed_in_r(setup: Setup, peer: str, **inputs: Any) -> Timed:
     return answer.pop("seconds").item(), answer
 
 
-def no_worse(name: str, measure: Callable[[Answer], Any], *, slack: float = 0, floor: float = 0) -> Check:
+def no_worse(
+    name: str, measure: Callable[[Answer], Any], *, slack: float = 0, floor: float = 0, digits: int = 0
+) -> Check:
     """Our `measure`, or each element of it, may exceed neither the peer's by `slack` nor else `floor`."""
 
     def check(ours: Answer, theirs: Answer) -> tuple[bool, str]:
         mine, rival = measure(ours), measure(theirs)
-        digits = 7 if slack else 2
+        shown = digits or (7 if slack else 2)
         passed = np.all(mine <= np.maximum(rival * (1 + slack), floor))
-        return bool(passed), f"{name} {np.mean(mine):.{digits}g} against {np.mean(rival):.{digits}g}"
+        return bool(passed), f"{name} {np.mean(mine):.{shown}g} against {np.mean(rival):.{shown}g}"
 
     return check
 
@@ -91,7 +89,7 @@ def contest(job: str, ours: Callable[[], Timed], peers: Sequence[Peer], checks: 
             continue
         passed, figures = zip(*(check(answer, peer_answer) for check in checks), strict=True)
         known |= {"against": f"{peer.name} {peer_seconds:.3g} s", "accuracy": "; ".join(figures)}
-        if all(passed):
+        if all(passed) or peer.compares_only:
             ratio = peer_seconds / seconds
             outcome = verdict(ratio >= peer.target) if peer.target else ""
             rows.append(Row(**known, ratio=f"{ratio:.1f}x", verdict=outcome))

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 import steadyfit as sf
-from benchmarks.speed.contest import Answer, Peer, Row, Setup, contest, timed, timed_in_r
+from benchmarks.peers.timing import timed
+from benchmarks.speed.contest import Answer, Peer, Row, Setup, contest, timed_in_r
 
 SUBJECTS, VISITS = 2_000, 5
 

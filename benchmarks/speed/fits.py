@@ -8,7 +8,8 @@ import numpy as np
 
 import steadyfit as sf
 from benchmarks.peers.r_bridge import MissingPeer
-from benchmarks.speed.contest import Answer, Check, Peer, Row, Setup, Timed, contest, no_worse, timed, timed_in_r
+from benchmarks.peers.timing import timed
+from benchmarks.speed.contest import Answer, Check, Peer, Row, Setup, Timed, contest, no_worse, timed_in_r
 from benchmarks.speed.data import BASIS_SIZE, Data, independent_rows, repeated_visits, varying_slopes
 from steadyfit.simulation.designs import NormalCovariates
 from steadyfit.simulation.measures import model_error

@@ -6,7 +6,8 @@ import numpy as np
 
 import steadyfit as sf
 from benchmarks.peers.skglm_path import SCAD_A, skglm_path
-from benchmarks.speed.contest import Answer, Check, Peer, Row, Setup, Timed, contest, no_worse, timed, timed_in_r
+from benchmarks.peers.timing import timed
+from benchmarks.speed.contest import Answer, Check, Peer, Row, Setup, Timed, contest, no_worse, timed_in_r
 from benchmarks.speed.data import BASIS_SIZE, independent_rows, orthonormal_spline_groups, standardized, varying_slopes
 from benchmarks.speed.objective import Problem
 from steadyfit.support.arrays import Floats

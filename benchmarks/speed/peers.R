@@ -1,17 +1,19 @@
 # The R peers of the speed benchmark, at their default tolerances. Each returns its answer and its seconds.
 
-# The rule of `timed` in contest.py, except that slow work needs no warm-up: R compiles nothing.
+# The rule of `timed` in peers/timing.py, except that slow work needs no warm-up: R compiles nothing.
 timed <- function(work, answer) {
+  cpu_time <- nzchar(Sys.getenv("STEADYFIT_BENCHMARK_CPU_TIME"))
+  clock <- function() if (cpu_time) sum(proc.time()[1:2]) else as.numeric(Sys.time())
   once <- function() {
     set.seed(1)
     gc()
-    start <- Sys.time()
+    start <- clock()
     result <<- work()
-    as.numeric(Sys.time() - start, units = "secs")
+    clock() - start
   }
   result <- NULL
   seconds <- once()
-  if (seconds < 5) {
+  if (seconds < 2) {
     seconds <- once()
     while (length(seconds) < 15 && (length(seconds) < 3 || sum(seconds) < 1)) seconds <- c(seconds, once())
   }
@@ -91,4 +93,44 @@ time_sparseLTS <- function(x, y) {
 time_rlars <- function(x, y) {
   need("robustHD")
   timed(function() rlars(x, y), as_slopes)
+}
+
+time_sparse_glmnet <- function(rows, starts, values, y, lambdas, tolerance) {
+  need("glmnet")
+  x <- Matrix::sparseMatrix(i = rows, p = starts, x = values, dims = c(length(y), length(starts) - 1), index1 = FALSE)
+  timed(function() glmnet(x, y, lambda = lambdas, thresh = tolerance), function(fit) as_path(as.matrix(coef(fit))))
+}
+
+time_cv_glmnet <- function(x, y, binary) {
+  need("glmnet")
+  timed(
+    function() cv.glmnet(x, y, family = if (binary) "binomial" else "gaussian", nfolds = 5),
+    function(fit) list(estimate = as.numeric(coef(fit, s = "lambda.min")))
+  )
+}
+
+time_conquer <- function(x, y, lambdas, groups) {
+  need("conquer")
+  # It solves the lambdas from the smallest up.
+  timed(
+    function() conquer.reg(x, y, lambda = rev(lambdas), penalty = "group", group = groups),
+    function(fit) as_path(fit$coeff[, rev(seq_along(lambdas))])
+  )
+}
+
+time_lm <- function(x, y, codes = NULL) {
+  rows <- data.frame(x, y)
+  if (!is.null(codes)) rows$site <- factor(codes)
+  timed(function() summary(lm(y ~ ., rows)), function(fit) list(estimate = coef(fit)[, 1]))
+}
+
+time_pfn <- function(x, y) {
+  need("quantreg")
+  rows <- data.frame(x, y)
+  timed(function() rq(y ~ ., data = rows, method = "pfn"), function(fit) list(estimate = coef(fit)))
+}
+
+time_binary_geepack <- function(x, y, subject) {
+  need("geepack")
+  timed(function() geeglm(y ~ x, binomial, id = subject, corstr = "ar1"), function(fit) list(estimate = coef(fit)))
 }

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import steadyfit
 from benchmarks.peers.r_bridge import thread_environment
-from benchmarks.speed.contest import Row, Setup, timed, verdict
+from benchmarks.peers.timing import timed
+from benchmarks.speed.contest import Row, Setup, verdict
 
 COMMAND = [
     str(Path(sysconfig.get_path("scripts"), "steadyfit")),
