@@ -28,6 +28,8 @@ def student_weights(pilot: Pilot, trust: Floats) -> tuple[Floats, Floats, float]
 
 def heaviness(pilot: Pilot, trust: Floats) -> float:
     """From zero to one: how far the errors are heavy-tailed and symmetric."""
+    if np.abs(pilot.state.residual[trust > 0]).max(initial=0.0) * pilot.scale <= pilot.model.floor:
+        return 0.0  # The residuals of an exact fit are rounding error.
     weights, _, gain = student_weights(pilot, trust)
     if gain <= constants.GAIN[0]:
         return 0.0
