@@ -76,7 +76,7 @@ def many_levels(setup: Setup) -> list[Row]:
     data, rng = everyday_rows(n, 3), np.random.default_rng(1)
     codes = rng.permutation(n) % levels
     y = data.y + rng.normal(size=levels)[codes]
-    ours = partial(_least_squares_table, data.frame().assign(y=y, site=pd.Categorical(codes)))
+    ours = partial(_least_squares_table, data.frame().assign(y=y, site=pd.Categorical(codes)), "y ~ . + site")
     lm = partial(timed_in_r, setup, "lm", x=data.x, y=y, codes=codes)
     job = f"Least squares with a {levels}-level factor and `table()`, {n:,} rows"
     return contest(job, partial(timed, ours), [Peer("lm", lm, 10)], [_agree(1e-8)])
@@ -140,8 +140,8 @@ def bootstrap(setup: Setup) -> list[Row]:
     return contest(job, ours, [Peer("release 0.1.0", release, 3)], [_agree(0.05, "std_error")])
 
 
-def _least_squares_table(frame: Any) -> Answer:
-    table = sf.fit("y ~ .", frame, loss="squared", penalty=None, progress=False).table()
+def _least_squares_table(frame: Any, formula: str = "y ~ .") -> Answer:
+    table = sf.fit(formula, frame, loss="squared", penalty=None, progress=False).table()
     return {"estimate": table["estimate"].to_numpy()}
 
 

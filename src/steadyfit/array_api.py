@@ -13,17 +13,25 @@ from steadyfit.design.blocks import Constants
 from steadyfit.design.design import build_design
 from steadyfit.design.layout import Layout
 from steadyfit.design.rank import EXACT, ILL_CONDITIONED, novelty
+from steadyfit.design.sparse import compressed_columns, sparse_design
 from steadyfit.errors import FitWarning, InputError, require_between, require_count
 from steadyfit.methods.choice import choose_method
+from steadyfit.methods.screening import NoiseLimits, fits_whole, screened
 from steadyfit.model.model import Model, in_units
 from steadyfit.model.options import Options
+from steadyfit.model.pilot import Pilot
 from steadyfit.papers.anneal import Anneal
+from steadyfit.parts.criteria import EBIC
 from steadyfit.parts.families import Family, as_family
 from steadyfit.parts.losses import Loss
 from steadyfit.parts.penalties import Lasso, Penalty, as_penalty
-from steadyfit.solve.path import adapted, null_solution
+from steadyfit.solve.columns import as_array, is_sparse, squared_lengths
+from steadyfit.solve.path import Solver, adapted, null_solution
+from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.memory import require_memory
+
+_MOST_PILOT_COLUMNS = 400
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +70,7 @@ def path(
     """Minimize `mean(w * rho((y - b0 - X b) / scale)) + sum_g P(|theta_g|; lambda f_g sqrt(size_g))`.
 
     Args:
-        X, y: Rows x columns, without an intercept column, and the response.
+        X, y: Rows x columns, without an intercept column, and the response. X may be a SciPy sparse matrix.
         lambdas: Solved and returned in any order. By default `n_lambdas` values, evenly spaced in the
             logarithm from the smallest that zeroes every coefficient down to 0.01 of it (0.05 if p > n).
         groups: A label for each column. Columns that share one are selected together.
@@ -88,16 +96,21 @@ def path(
     the_family = the_family.for_response(y)
     order, sizes, factors = _checked_groups(X.shape[1], groups, penalty_factor)
 
-    require_memory(2.5 * X.size, "The path", "Use fewer rows or columns.")
     layout = Layout((Constants(np.repeat(np.arange(-1, len(sizes)), np.r_[1, sizes])),))
-    if standardize and not np.isfinite(X).all():
-        _numbers("X", X, 2)
     ordered, robust = X if order is None else X[:, order], method.resists_outliers
-    design = build_design(
-        layout, ordered, {}, weights, factors, robust=robust, rescale=standardize, drop_redundant=False
-    )
-    if not np.isfinite(design.to_units.data).all():
-        _numbers("X", X, 2)
+    if isinstance(X, np.ndarray):
+        require_memory(2.5 * X.size, "The path", "Use fewer rows or columns.")
+        if standardize and not np.isfinite(X).all():
+            _numbers("X", X, 2)
+        design = build_design(
+            layout, ordered, {}, weights, factors, robust=robust, rescale=standardize, drop_redundant=False
+        )
+        if not np.isfinite(design.to_units.data).all():
+            _numbers("X", X, 2)
+    elif the_solver != Solver():
+        raise InputError(f'solver="{the_solver.name}" needs a dense X.')
+    else:
+        design = sparse_design(layout, ordered, weights, factors, robust=robust, rescale=standardize)
     matrix = design.matrix
     if grid is not None and grid.min() == 0:
         _refuse_ill_conditioned(matrix, order)
@@ -111,7 +124,7 @@ def path(
             raise InputError(f"scale does not apply to the {the_family.name} family.")
         scale = 1.0
     elif scale is None or not method.loss.convex:
-        estimate, near = _pilot(model)
+        estimate, near = _pilot_of_sparse(model) if is_sparse(matrix) else _pilot(model)[:2]
         scale = float(scale or estimate)
         near = None if method.loss.convex else near / scale
     divisor = scale if the_family.linear else 1.0
@@ -124,7 +137,7 @@ def path(
     problem = adapted(problem if exact else problem.reduced(), the_penalty, near)
     null = null_solution(problem, the_penalty, near, tol)
     if grid is None:
-        grid = null.lam * np.geomspace(1, 0.05 if X.shape[1] > len(X) else 0.01, n_lambdas)
+        grid = null.lam * np.geomspace(1, 0.05 if X.shape[1] > len(y) else 0.01, n_lambdas)
     descending = np.argsort(-grid, kind="stable")
     theta, kkt, objective = np.empty((len(grid), matrix.shape[1])), np.empty(len(grid)), np.empty(len(grid))
     found = the_solver.solutions(problem, the_penalty, grid[descending], null, near, seed, tol)
@@ -145,7 +158,7 @@ def path(
     return Path(grid, coef, intercept, kkt, converged, objective, scale, problem.groups.factors[1:] / np.sqrt(sizes))
 
 
-def _pilot(model: Model) -> tuple[float, Floats]:
+def _pilot(model: Model) -> tuple[float, Floats, Pilot]:
     """The error scale and a robust fit. Methods expect standardized columns, which these may not be."""
     matrix, family = model.design.matrix, model.options.family
     spread = np.sqrt(np.vecdot(matrix.T, matrix.T) / len(matrix)) / family.unit
@@ -154,7 +167,29 @@ def _pilot(model: Model) -> tuple[float, Floats]:
     if (spread != 1).any():
         model = replace(model, design=replace(model.design, matrix=matrix / spread))
     pilot = model.options.method.pilot(model)
-    return pilot.scale if family.linear else pilot.equation.family.scale, pilot.theta / spread
+    return pilot.scale if family.linear else pilot.equation.family.scale, pilot.theta / spread, pilot
+
+
+def _pilot_of_sparse(model: Model) -> tuple[float, Floats]:
+    """`_pilot`, which needs an array, on the columns that stand out from the noise."""
+    design = model.design
+    matrix, groups, near = design.matrix, design.groups, np.zeros(len(design.slots))
+    noise = NoiseLimits(matrix, groups)
+
+    def fit(taken: Flags) -> tuple[tuple[float, Floats], Floats, Floats]:
+        part, columns = Groups.of_sizes(groups.sizes[taken], groups.factors[taken]), groups.spread(taken)
+        layout = Layout((Constants(np.repeat(np.arange(-1, len(part.sizes) - 1), part.sizes)),))
+        array, measured = as_array(matrix[:, columns]), model.sample.measured[columns[1:]]
+        few = replace(design, matrix=array, groups=part, layout=layout, slots=np.arange(array.shape[1]))
+        sample = replace(model.sample, x=array[:, 1:], measured=measured)
+        scale, theta, pilot = _pilot(Model(sample, model.options, few))
+        return (scale, theta), pilot.state.score, noise.limits(pilot.state.score, EBIC())
+
+    if fits_whole(matrix.shape, matrix.size):
+        return fit(np.ones(len(groups.sizes), dtype=bool))[0]
+    (scale, theta), taken = screened(matrix, groups, model.y, fit, enough_columns=_MOST_PILOT_COLUMNS)
+    near[groups.spread(taken)] = theta
+    return scale, near
 
 
 def _numbers(name: str, values: Any, n_dimensions: int, finite: bool = True) -> Floats:
@@ -163,21 +198,36 @@ def _numbers(name: str, values: Any, n_dimensions: int, finite: bool = True) -> 
             raise TypeError("it is complex")
         array = np.asarray(values, dtype=float)
     except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must be a dense array of numbers: {error}") from None
+        raise InputError(f"{name} must be an array of numbers: {error}") from None
     if array.ndim != n_dimensions:
         raise InputError(f"{name} must have {n_dimensions} dimension(s), not the shape {array.shape}.")
     if finite and not np.isfinite(array).all():
-        place = ", ".join(map(str, np.argwhere(~np.isfinite(array))[0]))
-        raise InputError(f"{name}[{place}] is missing or infinite. Remove that row, or use fit, which drops them.")
+        raise _not_finite(name, np.argwhere(~np.isfinite(array))[0])
     return array
 
 
-def _checked_data(X: Any, y: Any, sample_weight: Any, family: Family) -> tuple[Floats, Floats, Floats | None]:
-    X, y = _numbers("X", X, 2, finite=False), _numbers("y", y, 1)
+def _sparse_numbers(X: Any) -> Any:
+    if X.ndim != 2 or np.iscomplexobj(X):
+        raise InputError(f"X must have 2 dimensions of real numbers, not the shape {X.shape} of {X.dtype}.")
+    X = compressed_columns(X)
+    for entry in np.flatnonzero(~np.isfinite(X.data)):
+        raise _not_finite("X", (X.indices[entry], np.searchsorted(X.indptr, entry, side="right") - 1))
+    return X
+
+
+def _not_finite(name: str, place: Any) -> InputError:
+    where = ", ".join(map(str, place))
+    return InputError(f"{name}[{where}] is missing or infinite. Remove that row, or use fit, which drops them.")
+
+
+def _checked_data(X: Any, y: Any, sample_weight: Any, family: Family) -> tuple[Any, Floats, Floats | None]:
+    from scipy import sparse
+
+    X, y = _sparse_numbers(X) if sparse.issparse(X) else _numbers("X", X, 2, finite=False), _numbers("y", y, 1)
     weights = None if sample_weight is None else _numbers("sample_weight", sample_weight, 1)
     for name, values in (("y", y), ("sample_weight", weights)):
-        if values is not None and len(values) != len(X):
-            raise InputError(f"X has {len(X)} rows, but {name} has {len(values)}.")
+        if values is not None and len(values) != X.shape[0]:
+            raise InputError(f"X has {X.shape[0]} rows, but {name} has {len(values)}.")
     if weights is not None:
         if (weights < 0).any():
             raise InputError(f"sample_weight[{np.argmin(weights)}] is negative.")
@@ -211,7 +261,7 @@ def _refuse_ill_conditioned(matrix: Floats, order: Ints | None) -> None:
     if matrix.shape[1] > len(matrix):
         raise InputError("With more columns than rows, a fit without penalty is not unique. Use lambdas above 0.")
     shares = novelty(matrix, np.arange(matrix.shape[1]))[1:]
-    for place in np.flatnonzero((shares <= ILL_CONDITIONED) & matrix[:, 1:].any(axis=0)):
+    for place in np.flatnonzero((shares <= ILL_CONDITIONED) & (squared_lengths(matrix)[1:] > 0)):
         kind = "collinear" if shares[place] < EXACT else "ill-conditioned"
         raise InputError(
             f"X is {kind}: column {place if order is None else order[place]} is almost a combination of the "

@@ -8,15 +8,18 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import issparse
 
 from steadyfit.api import fit
 from steadyfit.data import quote
 from steadyfit.data.tables.frames import as_pandas, is_frame
 from steadyfit.errors import InputError, suggest
+from steadyfit.methods.screening import fits_whole
 from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.parts.families import as_family, is_whole
 from steadyfit.results.fit import Fit
-from steadyfit.support.arrays import Floats
+from steadyfit.sparse_fit import fit_screened
+from steadyfit.support.arrays import Floats, Ints
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -26,6 +29,8 @@ except ImportError as error:
     raise ImportError(
         "SteadyRegressor and SteadyClassifier need scikit-learn 1.6 or later: pip install -U scikit-learn"
     ) from error
+
+_CHUNK_VALUES = 1 << 22
 
 
 # scikit-learn reads the options from the signature of __init__, which a dataclass lets both estimators share.
@@ -58,13 +63,15 @@ class _SteadyEstimator(BaseEstimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "drop"
+        tags.input_tags.sparse = True
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "result_")
 
-    def _fit(self, data: pd.DataFrame, y: pd.Series, groups: Any, sample_weight: Any, family: str) -> Self:
-        names = list(data.columns)
+    def _fit(self, X: Any, y: pd.Series, groups: Any, sample_weight: Any, family: str) -> Self:
+        """X is what `_checked` gave."""
+        names = self._names
         options = self.get_params(deep=False) | {"family": family}
         for option in ("index", "time", "offset", "cluster"):
             if options[option] is not None:
@@ -73,6 +80,32 @@ class _SteadyEstimator(BaseEstimator):
             if not isinstance(given := options[option], CorrelationScreen | None):
                 listed = [given] if isinstance(given, str | Integral) else given
                 options[option] = [_column_name(option, column, names, "Intercept") for column in listed]
+        if not issparse(X) or fits_whole(X.shape, X.nnz):
+            self.result_ = self._fit_columns(X, np.arange(len(names)), y, groups, sample_weight, options)
+        else:
+            roles = [options[option] for option in ("index", "time", "offset", "cluster")]
+            roles += [
+                name for option in ("keep", "varying") if isinstance(options[option], list) for name in options[option]
+            ]
+            numbers = y.cat.codes if y.dtype == "category" else y
+            self.result_ = fit_screened(
+                X,
+                _finite("y", numbers, X.shape[0]),
+                None if sample_weight is None else _finite("sample_weight", sample_weight, X.shape[0]),
+                np.isin(names, [name for name in roles if name is not None]),
+                options,
+                lambda columns, own: self._fit_columns(X, columns, y, groups, sample_weight, own),
+            )
+        self.coef_ = np.zeros(len(names))
+        self.coef_[self._columns] = _coef_by_column(self.result_, [names[column] for column in self._columns])
+        self.intercept_ = float(self.result_.coef.iloc[0])
+        return self
+
+    def _fit_columns(
+        self, X: Any, columns: Ints, y: pd.Series, groups: Any, sample_weight: Any, options: dict[str, Any]
+    ) -> Fit:
+        self._columns, options = columns, options.copy()
+        data = self._frame(X)
         # Times that repeat are far more likely to be subjects that a search did not pass on than one series.
         repeated = self.time is not None and data[options["time"]].dropna().duplicated().any()
         correlated = self.time is None and self.correlation not in (None, "independence")
@@ -94,29 +127,36 @@ class _SteadyEstimator(BaseEstimator):
                 # Other weights, such as a booster's that add up to one, say nothing of the sample's size.
                 counts = weights.dtype.kind in "fiub" and is_whole(weights.astype(float)).all()
                 options["weight_type"] = "frequency" if counts else "sampling"
-        self.result_ = fit(f"{quote(response)} ~ .", data, **options)
-        self.coef_ = _coef_by_column(self.result_, names)
-        self.intercept_ = float(self.result_.coef.iloc[0])
-        return self
+        return fit(f"{quote(response)} ~ .", data, **options)
 
-    def _frame(self, X: Any, *, reset: bool) -> pd.DataFrame:
-        """A frame of our own, so that columns can be added. Frames keep their text, categories and dates."""
-        keeps_types = is_frame(X)
-        X = validate_data(
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """Frames keep their text, categories and dates."""
+        return validate_data(
             self,
             X,
             reset=reset,
-            skip_check_array=keeps_types,
+            skip_check_array=is_frame(X),
+            accept_sparse="csc" if reset else "csr",
             ensure_min_samples=2 if reset else 1,
             ensure_all_finite=self.missing != "drop",
         )
-        frame = as_pandas(X) if keeps_types else pd.DataFrame(X, copy=False)
-        names = getattr(self, "feature_names_in_", [f"x{position}" for position in range(frame.shape[1])])
-        return frame.set_axis(list(names), axis=1)
+
+    @property
+    def _names(self) -> list[str]:
+        return list(getattr(self, "feature_names_in_", [f"x{position}" for position in range(self.n_features_in_)]))
+
+    def _frame(self, X: Any) -> pd.DataFrame:
+        """A frame of our own, so that columns can be added. Of a sparse X, only the fitted columns."""
+        names = self._names
+        if issparse(X):
+            return pd.DataFrame(X[:, self._columns].toarray(), columns=[names[j] for j in self._columns], copy=False)
+        return (as_pandas(X) if is_frame(X) else pd.DataFrame(X, copy=False)).set_axis(names, axis=1)
 
     def _predict(self, X: Any, scale: str) -> Floats:
         check_is_fitted(self)
-        predictions = self.result_.predict(self._frame(X, reset=False), scale=scale)
+        X, step = self._checked(X, reset=False), 1 + _CHUNK_VALUES // (1 + len(self._columns))
+        parts = (X[start : start + step] for start in range(0, X.shape[0], step)) if issparse(X) else [X]
+        predictions = np.concatenate([self.result_.predict(self._frame(part), scale=scale) for part in parts])
         if self.missing != "drop":
             _require_complete(predictions)
         return predictions
@@ -143,8 +183,7 @@ class SteadyRegressor(RegressorMixin, _SteadyEstimator):
         """`groups` gives each row's subject."""
         if as_family(self.family, self.link).labelled:
             raise InputError('For a binary response, use SteadyClassifier; for proportions, family="quasibinomial".')
-        data = self._frame(X, reset=True)
-        return self._fit(data, _target(y), groups, sample_weight, self.family)
+        return self._fit(self._checked(X, reset=True), _target(y), groups, sample_weight, self.family)
 
     def predict(self, X: Any) -> Floats:
         return self._predict(X, "response")
@@ -166,7 +205,7 @@ class SteadyClassifier(ClassifierMixin, _SteadyEstimator):
 
     def fit(self, X: Any, y: Any, *, groups: Any = None, sample_weight: Any = None) -> Self:
         """`groups` gives each row's subject."""
-        data, target = self._frame(X, reset=True), _target(y)
+        data, target = self._checked(X, reset=True), _target(y)
         known = np.asarray(target.dropna().infer_objects())
         check_classification_targets(known)
         classes = np.unique(known)
@@ -231,6 +270,15 @@ def _add_column(data: pd.DataFrame, name: str, values: Any, argument: str) -> st
         name += "_"
     data[name] = values
     return name
+
+
+def _finite(argument: str, values: Any, n_rows: int) -> Floats:
+    numbers = np.asarray(pd.to_numeric(np.ravel(values), errors="coerce"), dtype=float)
+    if numbers.shape != (n_rows,) or not np.isfinite(numbers).all():
+        raise InputError(f"{argument} must have one finite number for each of X's {n_rows} rows.")
+    if argument == "sample_weight" and not (numbers.min() >= 0 and numbers.any()):
+        raise InputError("sample_weight must not be negative, nor all zero.")
+    return numbers
 
 
 def _require_complete(predictions: Floats) -> None:

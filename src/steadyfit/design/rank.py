@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from steadyfit.solve.columns import Matrix, squared_lengths
 from steadyfit.support.arrays import Floats, Ints
 
 # Below this share of its length left over, a column's coefficient would be mostly rounding error.
@@ -14,14 +15,14 @@ _CHUNK_VALUES = 1 << 20
 _MOST_COLUMNS = 2000
 
 
-def novelty(matrix: Floats, order: Ints) -> Floats:
+def novelty(matrix: Matrix, order: Ints) -> Floats:
     """For each column, the share of its length that the columns before it in `order` do not explain.
 
     Shares above 1e-4 are only known to be so. With nearly as many columns as rows some are dependent by
     necessity, so then only constant and repeated columns are sought.
     """
     n_rows, width = matrix.shape
-    lengths = np.vecdot(matrix.T, matrix.T)
+    lengths = squared_lengths(matrix)
     shares = (lengths > 0).astype(float)
     order = order[lengths[order] > 0]
     if len(order) > min(n_rows, _MOST_COLUMNS):
@@ -59,7 +60,7 @@ def _balanced(block: Floats) -> Floats:
     return block if excess.max() <= 1 else block / np.sqrt(np.maximum(excess, 1.0))[:, None]
 
 
-def _repeats(matrix: Floats, order: Ints, lengths: Floats) -> Ints:
+def _repeats(matrix: Matrix, order: Ints, lengths: Floats) -> Ints:
     """Columns that are multiples of an earlier one. Such columns share their projection on any direction."""
     direction = np.random.default_rng(0).standard_normal(len(matrix))
     keys = np.abs(direction @ matrix)[order] / np.sqrt(lengths[order])
@@ -68,6 +69,6 @@ def _repeats(matrix: Floats, order: Ints, lengths: Floats) -> Ints:
     repeats = []
     for run in np.flatnonzero(np.bincount(runs) > 1):
         first, *others = order[np.sort(by_key[runs == run])]
-        cosines = np.abs(matrix[:, first] @ matrix[:, others]) / np.sqrt(lengths[first] * lengths[others])
+        cosines = np.abs(matrix[:, int(first)] @ matrix[:, others]) / np.sqrt(lengths[first] * lengths[others])
         repeats += [column for column, cosine in zip(others, cosines, strict=True) if cosine > 1 - 1e-12]
     return np.array(repeats, dtype=int)

@@ -6,8 +6,8 @@ from steadyfit.parts.scales import center_and_spread, median
 from steadyfit.support.arrays import Floats
 
 # Robust moments pull values in to this many robust spreads of the median.
-_REACH = 5.0
-_ROUNDING, _FAR_BEYOND_ROUNDING = 1e-7, 1e6
+REACH = 5.0
+ROUNDING, FAR_BEYOND_ROUNDING = 1e-7, 1e6
 _CHUNK_VALUES = 1 << 17
 
 
@@ -19,9 +19,9 @@ def _mean(columns: Floats, weights: Floats | None) -> Floats:
 def _anchor_and_spread(columns: Floats, counts: Floats | None) -> tuple[Floats, Floats]:
     """Values that differ by rounding alone count as ties, or a dummy with such noise would take the noise's scale."""
     anchor, spread = center_and_spread(columns, counts)
-    for j in np.flatnonzero(spread < _ROUNDING * np.maximum(np.abs(anchor), 1.0)):
+    for j in np.flatnonzero(spread < ROUNDING * np.maximum(np.abs(anchor), 1.0)):
         deviations = np.abs(columns[:, j] - anchor[j])
-        if (apart := deviations > _FAR_BEYOND_ROUNDING * spread[j]).any():
+        if (apart := deviations > FAR_BEYOND_ROUNDING * spread[j]).any():
             spread[j] = median(deviations[apart], None if counts is None else counts[apart])
     return anchor, spread
 
@@ -52,7 +52,7 @@ def standardize(
         # Subtracting a value of the column itself is exact, so a constant column becomes exactly zero.
         anchor, spread = _anchor_and_spread(source, counts) if robust else (source[0].copy(), np.inf)
         np.subtract(source, anchor, out=block)
-        bounded = block.clip(-_REACH * spread, _REACH * spread) if robust else block
+        bounded = block.clip(-REACH * spread, REACH * spread) if robust else block
         shift = _mean(bounded, weights)
         deviation = np.sqrt(_mean((bounded - shift) ** 2, weights))
         deviation[deviation <= 4e-16 * np.abs(anchor)] = np.inf
@@ -60,8 +60,13 @@ def standardize(
         block *= 1 / deviation
         center[part], scale[part] = anchor + shift, deviation
         if robust:
-            reach[part] = np.maximum(_REACH * spread / deviation, _REACH)
+            reach[part] = np.maximum(REACH * spread / deviation, REACH)
     return center, scale, reach
+
+
+def intercept_size(centers: Floats, rescale: bool) -> float:
+    """Undoing the centring multiplies the intercept's violation by the centres, so it is held that much tighter."""
+    return 1.0 if rescale else float(np.abs(centers).max(initial=1.0).clip(max=1e4))
 
 
 def discount(columns: Floats, reach: Floats) -> Floats:
@@ -69,11 +74,16 @@ def discount(columns: Floats, reach: Floats) -> Floats:
     return 1 / np.maximum((np.abs(columns) / reach).max(axis=1), 1.0) ** 2
 
 
-def orthonormalize(block: Floats, weights: Floats) -> Floats:
-    """Rotate `block` in place to an identity covariance. Returns T, where new = old @ T."""
-    variances, axes = np.linalg.eigh((block.T * weights) @ block / len(block))
+def whitening(covariance: Floats) -> Floats:
+    """T such that T' covariance T is the identity, for one matrix or a stack of them."""
+    variances, axes = np.linalg.eigh(covariance)
     # Directions without variance, from collinear columns, become zero columns.
-    real = variances > 1e-14 * variances[-1]
-    transform = axes * np.where(real, 1 / np.sqrt(np.where(real, variances, 1.0)), 0.0)
-    block[:] = (transform.T @ block.T).T
+    real = variances > 1e-14 * variances[..., -1:]
+    return axes * np.where(real, 1 / np.sqrt(np.where(real, variances, 1.0)), 0.0)[..., None, :]
+
+
+def orthonormalize(block: Floats, weights: Floats) -> Floats:
+    """Rotate `block` in place to an identity covariance. Returns T, where new = old @ T. Blocks may be stacked."""
+    transform = whitening((block.mT * weights[..., None, :]) @ block / block.shape[-2])
+    block[:] = (transform.mT @ block.mT).mT
     return transform

@@ -125,7 +125,7 @@ class Family:
 
     def moments(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
         """The mean, its standard deviation, and the gain: the mean's derivative over that deviation."""
-        mean, derivative = self.link.inverse(eta), self.link.inverse_derivative(eta)
+        mean, derivative = self.link.inverse_and_derivative(eta)
         if self.canonical and self.dispersion == 1:
             # The variance from the mean would cancel to zero near a bound.
             deviation = np.sqrt(derivative)

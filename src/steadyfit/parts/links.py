@@ -32,6 +32,10 @@ class Link:
     def inverse_derivative(self, eta: Floats) -> Floats:
         raise NotImplementedError
 
+    def inverse_and_derivative(self, eta: Floats) -> tuple[Floats, Floats]:
+        """For links whose two functions share their work."""
+        return self.inverse(eta), self.inverse_derivative(eta)
+
     def complement(self, eta: Floats) -> Floats:
         """One minus the mean. A link for chances keeps its digits where the mean is nearly one."""
         return 1.0 - self.inverse(eta)
@@ -62,6 +66,9 @@ class Log(Link):
 
     inverse_derivative = inverse
 
+    def inverse_and_derivative(self, eta: Floats) -> tuple[Floats, Floats]:
+        return (mean := self.inverse(eta)), mean
+
 
 class Logit(Link):
     name = "logit"
@@ -74,7 +81,12 @@ class Logit(Link):
         return 1.0 / (1.0 + np.exp(-eta.clip(-ETA_LIMIT, ETA_LIMIT)))
 
     def inverse_derivative(self, eta: Floats) -> Floats:
-        return 0.25 / np.cosh(0.5 * eta.clip(-ETA_LIMIT, ETA_LIMIT)) ** 2
+        return self.inverse_and_derivative(eta)[1]
+
+    def inverse_and_derivative(self, eta: Floats) -> tuple[Floats, Floats]:
+        odds_against = np.exp(-eta.clip(-ETA_LIMIT, ETA_LIMIT))
+        mean = 1.0 / (1.0 + odds_against)
+        return mean, odds_against * mean * mean
 
     def complement(self, eta: Floats) -> Floats:
         return self.inverse(-eta)

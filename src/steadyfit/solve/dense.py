@@ -1,4 +1,4 @@
-"""Two dense kernels for the Newton step, at sizes where NumPy's general routines take twice as long."""
+"""Dense kernels, at sizes where NumPy's general routines take twice as long."""
 
 import numpy as np
 
@@ -16,6 +16,18 @@ def submatrix(matrix: Floats, places: Ints, added: Floats) -> Floats:
             part[i, j] = row[np.uintp(places[j])]
         part[i, i] += added[i]
     return part
+
+
+@kernel
+def column_products(columns: Floats, places: Ints, vector: Floats) -> Floats:
+    """`columns[places] @ vector`, without the copy."""
+    products = np.empty(len(places))
+    for j in range(len(places)):
+        column, total = columns[places[j]], 0.0
+        for i in range(len(vector)):
+            total += column[i] * vector[i]
+        products[j] = total
+    return products
 
 
 @kernel

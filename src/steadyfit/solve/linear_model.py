@@ -12,13 +12,18 @@ from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.dense import solve_positive, submatrix
 from steadyfit.solve.descent import sweep
 from steadyfit.solve.problem import Groups
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
 
 _MOST_ROUNDS = 40
 _MOST_STALLS = 3
 _DIVERGED = 1e50
 # From this many columns on, it pays to leave out the groups that are far from entering.
 MANY_COLUMNS = 100
+
+
+def close_groups(groups: Groups, penalty: Penalty, lam: float, theta: Floats, gradient: Floats) -> Flags:
+    """Those that are non-zero or near entering."""
+    return (groups.norms(theta) > 0) | (groups.norms(gradient) >= 0.93 * lam * penalty.entry_slope * groups.factors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,8 +45,7 @@ class LinearModel:
         if len(theta) < MANY_COLUMNS:
             places = np.arange(len(theta))
         else:
-            limits = self.lam * self.penalty.entry_slope * groups.factors
-            close = (groups.norms(theta) > 0) | (groups.norms(gradient) >= 0.93 * limits)
+            close = close_groups(groups, self.penalty, self.lam, theta, gradient)
             places = np.flatnonzero(groups.spread(close))
             groups = Groups.of_sizes(groups.sizes[close], groups.factors[close])
         columns, solution = submatrix(self.columns, places, self.damping[places]), np.zeros(len(theta))

@@ -9,6 +9,7 @@ import numpy as np
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Huber, Loss
 from steadyfit.parts.penalties import AdaptiveLasso, Lasso, Penalty
+from steadyfit.solve.columns import bordered_gram, can_cross
 from steadyfit.solve.multipliers import MultiplierSolver
 from steadyfit.solve.newton import NewtonSolver
 from steadyfit.solve.problem import Problem, Solution
@@ -17,6 +18,7 @@ from steadyfit.solve.working_set import SMALL_MATRIX, WorkingSet
 from steadyfit.support.arrays import Flags, Floats
 
 TOLERANCE = 1e-6
+_STRICT = 1e-3 * TOLERANCE
 _LASSO = Lasso()
 # A longer jump in lambda wastes the warm start, and can leave a concave penalty in a poor local minimum.
 _LONGEST_JUMP = 0.7
@@ -75,6 +77,8 @@ def solve_path(
     target, reached = 0.5 * tolerance, start.lam
 
     def solve(lam: float) -> float:
+        if not penalty.concave and anchor is None:
+            working.foresee(lam * penalty.entry_slope)
         while True:
             inside = solver.solve(lam, target)
             outside = working.admit(solver.state.score, lam * penalty.entry_slope, 0.01 * target)
@@ -86,7 +90,7 @@ def solve_path(
             yield start._replace(lam=lam)
             continue
         if lam == 0 and problem.equation.quadratic:
-            yield solve_unpenalized(problem, tolerance=0.0)
+            yield solve_unpenalized(problem, tolerance=_STRICT)
             continue
         if anchor is not None:
             solver.move_to(anchor[working.columns])
@@ -121,7 +125,7 @@ def solve_unpenalized(
     if near is None and not equation.linear:
         mean = equation.family.starting_mean(equation.y)
         begin[0] = (equation.family.link(mean) - np.mean(equation.offset)) / matrix[0, 0]
-    if equation.quadratic:
+    if equation.quadratic and can_cross(matrix):
         theta[columns] = _least_squares(free, begin, tolerance)
         state = equation.at(matrix @ theta[columns])
         return Solution(0.0, theta, float(np.abs(free.gradient(state)).max()), state)
@@ -134,13 +138,13 @@ def solve_unpenalized(
 def _least_squares(problem: Problem, theta: Floats, tolerance: float) -> Floats:
     """Normal equations. A strict tolerance has them refined against the data, to the accuracy of QR."""
     matrix, equation = problem.matrix, problem.equation
-    gram = equation.weighted_precision.gram(matrix, equation.y - matrix @ theta)
+    gram = bordered_gram(matrix, equation.weighted_precision, equation.y - matrix @ theta)
     gram, pull = gram[:-1, :-1], gram[-1, :-1]
     gram[np.diag_indices_from(gram)] += 1e-15 * gram.diagonal() + 1e-200
     for _ in range(30):
         step = np.linalg.solve(gram, pull)
         theta = theta + step
-        if tolerance > 1e-3 * TOLERANCE or np.abs(step).max() <= 1e-11 * np.abs(theta).max():
+        if tolerance > _STRICT or np.abs(step).max() <= 1e-11 * np.abs(theta).max():
             break
         pull = equation.at(matrix @ theta).score @ matrix
     return theta
@@ -177,7 +181,7 @@ def adapted(problem: Problem, penalty: Penalty, near: Floats | None = None) -> P
     """The problem with the adaptive lasso's factors; unchanged for any other penalty."""
     if not isinstance(penalty, AdaptiveLasso):
         return problem
-    pilot = None if problem.wide else solve_unpenalized(problem, None, near, 1e-3 * TOLERANCE)
+    pilot = None if problem.wide else solve_unpenalized(problem, None, near, _STRICT)
     if pilot is None or runs_away(problem, pilot):
         null = null_solution(problem, _LASSO, near)
         noise = np.sqrt(np.mean(null.state.score**2) / problem.equation.n)

@@ -9,6 +9,7 @@ import numpy as np
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.penalties import Penalty
+from steadyfit.solve.columns import Matrix, bordered_gram, is_sparse
 from steadyfit.solve.descent import penalty_total, worst_violation
 from steadyfit.solve.equation import Equation, State
 from steadyfit.support.arrays import Flags, Floats, Ints
@@ -77,7 +78,7 @@ class Solution(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    matrix: Floats  # Column-major. The first column is the intercept.
+    matrix: Matrix  # The first column is the intercept.
     groups: Groups
     equation: Equation
 
@@ -96,7 +97,7 @@ class Problem:
         if support.all():
             return self
         groups = Groups.of_sizes(self.groups.sizes[support], self.groups.factors[support])
-        return Problem(self.matrix.T[self.groups.spread(support)].T, groups, self.equation)
+        return Problem(self.matrix[:, self.groups.spread(support)], groups, self.equation)
 
     def on_rows(self, rows: Ints) -> "Problem":
         """The problem on these rows alone, taken as independent."""
@@ -117,9 +118,12 @@ class Problem:
             return self
         precision, (n_rows, width) = equation.weighted_precision, self.matrix.shape
         if width > min(n_rows // 2, 1000):
+            if is_sparse(self.matrix):
+                return self
             matrix, y = np.asfortranarray(precision.whiten(self.matrix)), precision.whiten(equation.y)
         else:
-            gram = precision.gram(self.matrix, equation.y if near is None else equation.y - self.matrix @ near)
+            residual = equation.y if near is None else equation.y - self.matrix @ near
+            gram = bordered_gram(self.matrix, precision, residual)
             # The nudge, at the level of rounding, lets collinear columns through.
             gram[np.diag_indices_from(gram)] += 1e-14 * width * gram.diagonal() + 1e-200
             factor = np.linalg.cholesky(gram)

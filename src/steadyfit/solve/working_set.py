@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from steadyfit.solve.columns import as_array, is_sparse, squared_lengths
+from steadyfit.solve.dense import column_products
 from steadyfit.solve.problem import Groups, Problem
 from steadyfit.support.arrays import Floats, Ints
 
@@ -10,6 +12,7 @@ SMALL_MATRIX = 150_000
 # A group this close to entering joins along with those that must, which saves solving again.
 _NEARLY = 0.93
 _MOST_DIRECTIONS = 10
+_NEARLY_FORESEEN = 0.96
 
 
 class WorkingSet:
@@ -20,12 +23,16 @@ class WorkingSet:
         n_rows, width = problem.matrix.shape
         self.outside = np.ones(len(problem.groups.factors), dtype=bool)
         self.complete = np.array_equal(members, np.arange(len(self.outside)))
+        # The check loss's solvers pick rows and need all the cross-products, so they gain nothing from sparse columns.
+        self._stays_sparse = is_sparse(problem.matrix) and problem.equation.loss.smooth
         if self.complete:
-            self.matrix, self.groups, self.columns = problem.matrix, problem.groups, np.arange(width)
+            self.matrix = problem.matrix if self._stays_sparse else as_array(problem.matrix)
+            self.groups, self.columns = problem.groups, np.arange(width)
             return
-        self._store = np.empty((min(width, 64), n_rows))
+        self._store = np.empty((0 if is_sparse(problem.matrix) else min(width, 64), n_rows))
         self._lengths: Floats | None = None
         self._directions, self._images = np.empty((0, n_rows)), np.empty((0, width))
+        self._checks: list[tuple[float, Floats]] = []
         self.keep_only(members)
 
     def keep_only(self, members: Ints) -> None:
@@ -35,25 +42,51 @@ class WorkingSet:
 
     def add(self, members: Ints) -> None:
         matrix, groups = self.problem.matrix, self.problem.groups
-        used, columns = len(self.columns), groups.columns(members)
-        needed = used + len(columns)
+        columns = groups.columns(members)
+        self.columns = np.concatenate((self.columns, columns))
+        self.matrix = matrix[:, self.columns] if self._stays_sparse else self._with_copies(columns)
+        self._members = np.concatenate((self._members, members))
+        self.groups = Groups.of_sizes(groups.sizes[self._members], groups.factors[self._members])
+        self.outside[members] = False
+        self.complete = len(self.columns) == matrix.shape[1]
+
+    def _with_copies(self, columns: Ints) -> Floats:
+        """The stored columns, with these last ones of `self.columns` added."""
+        matrix, needed = self.problem.matrix, len(self.columns)
+        used = needed - len(columns)
         if needed > len(self._store):
             grown = np.empty((min(4 * needed, matrix.shape[1]), len(matrix)))
             grown[:used] = self._store[:used]
             self._store = grown
-        np.take(matrix.T, columns, axis=0, out=self._store[used:needed], mode="clip")
-        self.matrix = self._store[:needed].T
-        self.columns = np.concatenate((self.columns, columns))
-        self._members = np.concatenate((self._members, members))
-        self.groups = Groups.of_sizes(groups.sizes[self._members], groups.factors[self._members])
-        self.outside[members] = False
-        self.complete = needed == matrix.shape[1]
+        if is_sparse(matrix):
+            self._store[used:needed] = as_array(matrix[:, columns]).T
+        else:
+            np.take(matrix.T, columns, axis=0, out=self._store[used:needed], mode="clip")
+        return self._store[:needed].T
 
     def expand(self, theta: Floats) -> Floats:
         """Coefficients in the problem's own order."""
         full = np.zeros(self.problem.matrix.shape[1])
         full[self.columns] = theta
         return full
+
+    def foresee(self, entry_level: float) -> None:
+        """Add the groups that will have entered at this lower level, if their pulls go on as in the last two checks."""
+        if self.complete or len(self._checks) < 2:
+            return
+        (older_level, older), (level, pulls) = self._checks
+        if entry_level < level < older_level:
+            expected = pulls + (pulls - older) * (level - entry_level) / (older_level - level)
+            self._add_worst(
+                np.minimum(expected, 1.2 * pulls), entry_level * self.problem.groups.factors, _NEARLY_FORESEEN
+            )
+
+    def _add_worst(self, pulls: Floats, limits: Floats, share: float) -> None:
+        """Of the groups that reach this `share` of their limit."""
+        near = np.flatnonzero(self.outside & (pulls > share * limits))
+        if len(near):
+            worst_first = np.argsort((limits[near] - pulls[near]) / self.problem.groups.factors[near])
+            self.add(near[worst_first[: max(20, len(self._members) // 2)]])
 
     def admit(self, score: Floats, entry_level: float, tolerance: float) -> float:
         """The largest violation outside the set. Above `tolerance`, the worst groups have been added."""
@@ -63,9 +96,9 @@ class WorkingSet:
         pulls = self._pulls(score, limits)
         violation = float(np.max(pulls - limits, where=self.outside, initial=0.0))
         if violation > tolerance:
-            near = np.flatnonzero(self.outside & (pulls > _NEARLY * limits))
-            worst_first = np.argsort((limits[near] - pulls[near]) / self.problem.groups.factors[near])
-            self.add(near[worst_first[: max(20, len(self._members) // 2)]])
+            self._add_worst(pulls, limits, _NEARLY)
+        else:
+            self._checks = [*self._checks[-1:], (entry_level, pulls)]
         return violation
 
     def _pulls(self, score: Floats, limits: Floats) -> Floats:
@@ -75,17 +108,21 @@ class WorkingSet:
         Cauchy-Schwarz bounds what the remainder can add, which clears most columns without reading them.
         """
         matrix, groups, n = self.problem.matrix, self.problem.groups, self.problem.equation.n
+        if is_sparse(matrix):
+            gradient, columns = np.zeros(matrix.shape[1]), np.flatnonzero(groups.spread(self.outside))
+            gradient[columns] = score @ matrix[:, columns] / n
+            return groups.norms(gradient)
         if matrix.size < SMALL_MATRIX or matrix.shape[1] < 100:
             return groups.norms(score @ matrix / n)
         if self._lengths is None:
-            self._lengths = np.sqrt(groups.total(np.vecdot(matrix.T, matrix.T))) / n
+            self._lengths = np.sqrt(groups.total(squared_lengths(matrix))) / n
         shares = self._directions @ score
         remainder, gradient = score - shares @ self._directions, shares @ self._images
         distance = float(np.sqrt(remainder @ remainder))
         unsure = np.flatnonzero(self.outside & (groups.norms(gradient) + distance * self._lengths > limits))
-        if len(unsure) < len(limits) / 16 or distance == 0:
+        if len(unsure) < len(limits) / 4 or distance == 0:
             columns = groups.columns(unsure)
-            gradient[columns] = matrix.T[columns] @ score / n
+            gradient[columns] = column_products(matrix.T, columns, score) / n
             return groups.norms(gradient)
         image = remainder @ matrix / n
         gradient += image

@@ -13,6 +13,7 @@ from numba.core.serialize import dumps
 
 # Sums may be reordered, which lets them vectorize; infinities and NaN keep their meaning.
 _FLAGS = {"reassoc", "contract", "nsz"}
+_OPTIONS: dict[str, Any] = {"fastmath": _FLAGS, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
 _DIGEST_BYTES = 32
 
 
@@ -59,10 +60,14 @@ class _OptionalCache(FunctionCache):
             super().save_overload(sig, data)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper of kernels that is too small to repay a call, which counts the references of every array passed."""
+    return numba.njit(function, forceinline=True, **_OPTIONS)
+
+
 def kernel(function: Callable[..., Any], cache: bool = True) -> Any:
     """Compile on first use. The cache misses edits to a helper in another file: keep helpers close."""
-    options: dict[str, Any] = {"fastmath": _FLAGS, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
-    compiled: Any = numba.njit(function, **options)
+    compiled: Any = numba.njit(function, **_OPTIONS)
     if cache:
         with suppress(RuntimeError):  # Neither the install nor the user's cache folder is writable.
             compiled._cache = _OptionalCache(function)

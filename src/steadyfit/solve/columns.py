@@ -1,0 +1,53 @@
+"""The operations on a problem's matrix that an array and `SparseColumns` spell differently."""
+
+from typing import Any
+
+import numpy as np
+
+from steadyfit.parts.correlations.precision import Precision
+from steadyfit.solve.sparse_columns import SparseColumns
+from steadyfit.support.arrays import Floats
+from steadyfit.support.memory import require_memory
+
+Matrix = Any  # A column-major array, or `SparseColumns` for independent rows.
+# The cross-products of more sparse columns than this would dwarf the columns themselves.
+MOST_CROSSED_COLUMNS = 2500
+
+
+def is_sparse(matrix: Matrix) -> bool:
+    return isinstance(matrix, SparseColumns)
+
+
+def can_cross(matrix: Matrix) -> bool:
+    return not is_sparse(matrix) or matrix.shape[1] <= MOST_CROSSED_COLUMNS
+
+
+def as_array(matrix: Matrix) -> Floats:
+    if not is_sparse(matrix):
+        return matrix
+    n_rows, width = matrix.shape
+    require_memory(2.0 * n_rows * width, f"Filling in {width:,} sparse columns", "Use larger lambdas.")
+    return matrix.filled()
+
+
+def squared_lengths(matrix: Matrix) -> Floats:
+    return matrix.squared_lengths() if is_sparse(matrix) else np.vecdot(matrix.T, matrix.T)
+
+
+def cross_products(left: Matrix, right: Matrix, weights: Floats) -> Floats:
+    """`left' diag(weights) right`, for weights that are not negative."""
+    if is_sparse(left):
+        return left.cross_products(right, weights.astype(float))
+    if left is not right:
+        return (left.T * weights) @ right
+    rooted = left.T * np.sqrt(weights, dtype=float)
+    return rooted @ rooted.T
+
+
+def bordered_gram(matrix: Matrix, precision: Precision, extra: Floats) -> Floats:
+    """As `Precision.gram`."""
+    if not is_sparse(matrix):
+        return precision.gram(matrix, extra)
+    weights = precision.independent_weights
+    border = (weights * extra) @ matrix
+    return np.block([[cross_products(matrix, matrix, weights), border[:, None]], [border, weights @ extra**2]])

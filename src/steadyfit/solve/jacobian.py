@@ -1,0 +1,103 @@
+"""The working set's negative Jacobian, in whichever form is cheaper, and renewed only as far as it has gone stale."""
+
+import numpy as np
+
+from steadyfit.parts.penalties import Penalty
+from steadyfit.solve.columns import Matrix, can_cross, cross_products, is_sparse
+from steadyfit.solve.equation import Equation, State
+from steadyfit.solve.linear_model import MANY_COLUMNS, LinearModel
+from steadyfit.solve.problem import Groups
+from steadyfit.solve.row_model import RowModel
+from steadyfit.support.arrays import Floats
+
+# Which local minimum is found depends on the steps taken, so up to this width they are those of dense columns.
+_MOST_CONCAVE_COLUMNS = 500
+
+
+class Jacobian:
+    def __init__(self, equation: Equation, penalty: Penalty) -> None:
+        self.equation, self.penalty = equation, penalty
+        # `_columns` is the transpose, in the top left corner of `_store`, which has room to grow without a copy.
+        self._columns = self._store = np.empty((0, 0))
+        self._curvature = np.zeros(len(equation.y))
+        self._rows: RowModel | None = None
+        self._needs_newton_steps = False
+
+    def solve(
+        self, gradient: Floats, theta: Floats, damping: Floats | None, groups: Groups, lam: float, tolerance: float
+    ) -> Floats:
+        """The penalized solution of the linear model through `gradient` at `theta`."""
+        if self._rows is None:
+            model = LinearModel(self._store, damping, self.equation.symmetric, groups, self.penalty, lam)
+            return model.solve(gradient, theta, tolerance)
+        solution = self._rows.solve(gradient, theta, damping, self.penalty, lam, tolerance)
+        self._needs_newton_steps |= self._rows.crawled
+        return solution
+
+    def typical_curvature(self, energy: Floats) -> float:
+        """The mean of the diagonal over `energy`, which holds the columns' mean squares."""
+        if self._rows is not None:
+            return float(self._curvature.mean())
+        return float(np.mean(self._columns.diagonal() / np.maximum(energy, 1e-300)))
+
+    def renew(self, state: State, matrix: Matrix, groups: Groups, slow: bool) -> None:
+        equation, known = self.equation, len(self._columns)
+        grown = known < matrix.shape[1]
+        if not equation.precision.diagonal:
+            if grown or (slow and not equation.quadratic):
+                self._columns = self._store = equation.jacobian(state, matrix, self._row_curvature(state)).T.copy()
+            return
+        if self._sweeps_rows(matrix, groups):
+            self._rows, self._columns = self._rows or RowModel(equation.n), np.empty((0, 0))
+            if not equation.quadratic:
+                self._curvature = self._row_curvature(state).astype(float)
+            return self._rows.renew(matrix, groups, equation.row_weights if equation.quadratic else self._curvature)
+        self._rows = None
+        if not (equation.quadratic and known):
+            self._follow_rows(self._row_curvature(state), matrix[:, :known], slow)
+        if grown:
+            added = cross_products(matrix[:, known:] if known else matrix, matrix, self._curvature) / equation.n
+            width = matrix.shape[1]
+            if width > len(self._store):
+                self._store = np.empty((width if width < MANY_COLUMNS or not known else int(1.3 * width) | 1,) * 2)
+                self._store[:known, :known] = self._columns
+            self._columns = self._store[:width, :width]
+            self._columns[known:], self._columns[:known, known:] = added, added.T[:known]
+
+    def _sweeps_rows(self, matrix: Matrix, groups: Groups) -> bool:
+        if self._needs_newton_steps:
+            return not can_cross(matrix)
+        if is_sparse(matrix):
+            return self._convex or matrix.shape[1] > _MOST_CONCAVE_COLUMNS
+        # A lasso on single columns has at most as many active as there are rows.
+        outgrows = self.penalty.has_ridge or not groups.all_single
+        return self._convex and outgrows and matrix.shape[1] > max(len(matrix), MANY_COLUMNS)
+
+    @property
+    def _convex(self) -> bool:
+        return self.equation.loss.convex and not self.penalty.concave
+
+    def _row_curvature(self, state: State) -> Floats:
+        # Without a loss's negative curvature, the linear problem stays bounded below.
+        equation = self.equation
+        slopes = equation.slopes(state)
+        if not (equation.loss.convex and equation.linear):
+            slopes = np.maximum(slopes, 0.0)
+        if not equation.precision.diagonal:
+            return slopes
+        return equation.precision.solve(slopes if state.gain is None else slopes * state.gain**2)
+
+    def _follow_rows(self, curvature: Floats, matrix: Matrix, slow: bool) -> None:
+        """Update for the rows whose curvature moved: under Huber's loss, those that crossed the threshold."""
+        if curvature.dtype == bool == self._curvature.dtype:
+            moved = np.flatnonzero(curvature != self._curvature)
+        else:
+            drift = (0.0 if slow else 0.05) * curvature.mean()
+            moved = np.flatnonzero(np.abs(curvature - self._curvature) > drift)
+        if not matrix.shape[1] or len(moved) > (0 if is_sparse(matrix) else len(curvature) // 4):
+            self._columns[:], self._curvature = cross_products(matrix, matrix, curvature) / self.equation.n, curvature
+        elif len(moved):
+            rows = matrix.T.take(moved, axis=1)
+            change = np.subtract(curvature[moved], self._curvature[moved], dtype=float) / self.equation.n
+            self._columns += (rows * change) @ rows.T
+            self._curvature[moved] = curvature[moved]
