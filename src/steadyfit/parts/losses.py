@@ -9,7 +9,8 @@ from scipy import special
 
 from steadyfit.errors import require_between
 from steadyfit.parts.families import Family
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.compiled import kernel
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Loss:
     convex: ClassVar[bool] = True
     smooth: ClassVar[bool] = True  # The score is continuous.
     quadratic: ClassVar[bool] = False
+    stiff: ClassVar[bool] = False  # Few rows hold all the curvature, so coordinate descent crawls.
     needs_linear: ClassVar[bool] = True  # No correction keeps it consistent under a link or a changing variance.
 
     @staticmethod
@@ -43,6 +45,10 @@ class Loss:
 
     def slope(self, t: Floats) -> Floats:
         raise NotImplementedError
+
+    def best_length(self, t: Floats, fall: Floats, weights: Floats | None, toll: float) -> float:
+        """The share of a Newton step to try first. The whole step lowers `t` by `fall`, and adds `toll` to `total`."""
+        return 1.0
 
     def expected_slope(self, t: Floats) -> Floats:
         """The slope for standard errors and criteria."""
@@ -246,10 +252,11 @@ class LAD(Quantile):
 class Ramp(Corner):
     """A check loss with its corner rounded: the score is `at_zero + steepness * t`, clipped."""
 
-    low: float
-    high: float
+    low: Any
+    high: Any
     at_zero: Any
     steepness: float
+    stiff = True
 
     @property
     def constants(self) -> tuple[Any, ...]:
@@ -259,12 +266,50 @@ class Ramp(Corner):
         score = self.score(t)
         return score * t - (score - self.at_zero) ** 2 / (2 * self.steepness)
 
+    def total(self, t: Floats, score: Floats, weights: Floats | None) -> float:
+        values = score * t - (score - self.at_zero) ** 2 * (0.5 / self.steepness)
+        return float(values.sum() if weights is None else values @ weights)
+
+    def best_length(self, t: Floats, fall: Floats, weights: Floats | None, toll: float) -> float:
+        if np.ndim(self.low):
+            return 1.0
+        unclipped, gains = self.at_zero + self.steepness * t, fall if weights is None else fall * weights
+        return _ramp_minimum(unclipped, self.steepness * fall, gains, self.low, self.high, toll)
+
     def score(self, t: Floats) -> Floats:
         return (self.at_zero + self.steepness * t).clip(self.low, self.high)
 
     def slope(self, t: Floats) -> Floats:
-        score = self.score(t)
-        return self.steepness * ((score > self.low) & (score < self.high))
+        return self.steepness * self.is_inside(self.at_zero + self.steepness * t)
+
+    def is_inside(self, score: Floats) -> Flags:
+        return (score > self.low) & (score < self.high)
+
+    def held(self) -> "Ramp":
+        """With no row allowed onto the ramp or off it."""
+        free = np.where(self.is_inside(self.at_zero), np.inf, 0.0)
+        return Ramp(self.at_zero - free, self.at_zero + free, self.at_zero, self.steepness)
+
+
+@kernel
+def _ramp_minimum(scores: Floats, falls: Floats, gains: Floats, low: float, high: float, toll: float) -> float:
+    """The length in (0, 1] at which `gains @ clip(scores - length * falls)` has dropped to `toll`."""
+    moving, count = np.empty(len(scores), np.int64), 0
+    for i in range(len(scores)):
+        first, last = min(max(scores[i], low), high), min(max(scores[i] - falls[i], low), high)
+        moving[count] = i
+        count += first != last
+        toll -= gains[i] * first * (first == last)
+    short, long = 0.0, 1.0
+    for attempt in range(30):
+        length, pull = (short + long) / 2 if attempt else 1.0, 0.0
+        for i in moving[:count]:
+            pull += gains[i] * min(max(scores[i] - length * falls[i], low), high)
+        short, long = (length, long) if pull >= toll else (short, length)
+        if long - short <= 0.01 * long:
+            break
+    # So near the whole step, take it: only there do coefficients land on exact zeros. No gain at all is rounding.
+    return long if 0 < short < 0.97 else 1.0
 
 
 LOSSES: dict[str, Callable[..., Loss]] = {

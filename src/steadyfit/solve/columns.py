@@ -38,6 +38,10 @@ def cross_products(left: Matrix, right: Matrix, weights: Floats) -> Floats:
     """`left' diag(weights) right`, for weights that are not negative."""
     if is_sparse(left):
         return left.cross_products(right, weights.astype(float))
+    if 2 * np.count_nonzero(weights) < len(weights):
+        rows, same = np.flatnonzero(weights), left is right
+        left = left.T.take(rows, axis=1).T
+        right, weights = left if same else right.T.take(rows, axis=1).T, weights[rows]
     if left is not right:
         return (left.T * weights) @ right
     rooted = left.T * np.sqrt(weights, dtype=float)

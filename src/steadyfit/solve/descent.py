@@ -29,6 +29,13 @@ def _piece(size: float, level: float, table: Floats) -> int:
     return piece
 
 
+@inlined
+def _derivatives(size: float, level: float, table: Floats) -> tuple[float, float]:
+    piece = _piece(size, level, table)
+    curvature = table[piece, 2] + table[piece, 3] * level
+    return table[piece, 1] * level + curvature * size, curvature
+
+
 @kernel
 def penalty_total(theta: Floats, starts: Ints, factors: Floats, lam: float, table: Floats) -> float:
     total = 0.0
@@ -47,8 +54,7 @@ def penalty_total(theta: Floats, starts: Ints, factors: Floats, lam: float, tabl
 @inlined
 def _violation(theta: Floats, gradient: Floats, start: int, stop: int, level: float, table: Floats) -> float:
     size = _norm(theta, start, stop)
-    piece = _piece(size, level, table)
-    slope = table[piece, 1] * level + (table[piece, 2] + table[piece, 3] * level) * size
+    slope = _derivatives(size, level, table)[0]
     if size == 0:
         return _norm(gradient, start, stop) - slope
     squares = 0.0
@@ -157,6 +163,96 @@ def sweep(
         if violation <= tolerance or violation == np.inf:
             break
     return violation
+
+
+@kernel
+def newton_system(
+    columns: Floats,
+    gradient: Floats,
+    theta: Floats,
+    starts: Ints,
+    factors: Floats,
+    lam: float,
+    table: Floats,
+    least_curvature: float,
+) -> tuple[Ints, Floats, Floats, bool]:
+    """The columns of non-zero or free groups, their Hessian and gradient, and whether the penalty is concave there."""
+    active, count = np.empty(len(theta), np.int64), 0
+    for g in range(len(factors)):
+        if lam * factors[g] == 0 or _norm(theta, starts[g], starts[g + 1]) > 0:
+            for j in range(starts[g], starts[g + 1]):
+                active[count] = j
+                count += 1
+    hessian, excess, concave, place = np.empty((count, count)), np.empty(count), False, 0
+    for i in range(count):
+        for j in range(count):
+            hessian[i, j] = columns[active[i], np.uintp(active[j])]
+        hessian[i, i] += 1e-13 * hessian[i, i] + 1e-200
+    for g in range(len(factors)):
+        start, width, level = starts[g], starts[g + 1] - starts[g], lam * factors[g]
+        if place == count or active[place] != start:
+            continue
+        size = max(_norm(theta, start, start + width), 1e-300)
+        slope, along = _derivatives(size, level, table)
+        concave, along = concave or along < 0, max(along, least_curvature)
+        # A group bends by `along` in its own direction, and by `across` at right angles to it.
+        across = slope / size if width > 1 else along
+        for i in range(width):
+            direction = theta[start + i] / size
+            excess[place + i] = gradient[start + i] - slope * direction
+            hessian[place + i, place + i] += across
+            for j in range(width):
+                hessian[place + i, place + j] += (along - across) * direction * (theta[start + j] / size)
+        place += width
+    return active[:count], hessian, excess, concave
+
+
+@kernel
+def newton_move(
+    columns: Floats,
+    gradient: Floats,
+    theta: Floats,
+    starts: Ints,
+    factors: Floats,
+    lam: float,
+    table: Floats,
+    active: Ints,
+    step: Floats,
+) -> int:
+    """Go along `step`, in place, holding groups that reach zero there. Returns their number, or -1 if it is uphill."""
+    width = len(theta)
+    whole, trial, fall, stops = np.zeros(width), np.empty(width), np.empty(width), np.empty(len(factors))
+    for i in range(len(active)):
+        whole[active[i]] = step[i]
+    first = 1.0
+    for g in range(len(factors)):
+        size, inward = _norm(theta, starts[g], starts[g + 1]), 0.0
+        for j in range(starts[g], starts[g + 1]):
+            inward -= whole[j] * (theta[j] / max(size, 1e-300))
+        blocked = inward > size and _derivatives(size, lam * factors[g], table)[0] > 0
+        stops[g] = size / inward if blocked else np.inf
+        first = min(first, stops[g])
+    # The slack is the rounding error of a difference of two penalties.
+    before, tried = penalty_total(theta, starts, factors, lam, table) * (1 + 4e-16), np.inf
+    for length in (1.0, max(first, 0.3), first, first / 4, first / 32):
+        if length == tried:
+            continue
+        tried, stopped, rise = length, 0, 0.0
+        for g in range(len(factors)):
+            stopped += stops[g] <= length
+            for j in range(starts[g], starts[g + 1]):
+                trial[j], fall[j] = 0.0 if stops[g] <= length else theta[j] + length * whole[j], 0.0
+        for j in active:
+            move = trial[j] - theta[j]
+            for k in range(width):
+                fall[k] += move * columns[j, k]
+        for j in active:
+            rise += (trial[j] - theta[j]) * (0.5 * fall[j] - gradient[j])
+        if rise + penalty_total(trial, starts, factors, lam, table) < before:
+            for j in range(width):
+                theta[j], gradient[j] = trial[j], gradient[j] - fall[j]
+            return stopped
+    return -1
 
 
 # The kernels below read the columns themselves, laid out as in `SparseColumns`. Dense ones have None for `rows`.

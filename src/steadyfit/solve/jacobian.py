@@ -28,7 +28,10 @@ class Jacobian:
     ) -> Floats:
         """The penalized solution of the linear model through `gradient` at `theta`."""
         if self._rows is None:
-            model = LinearModel(self._store, damping, self.equation.symmetric, groups, self.penalty, lam)
+            equation = self.equation
+            model = LinearModel(
+                self._store, damping, equation.symmetric, equation.loss.stiff, groups, self.penalty, lam
+            )
             return model.solve(gradient, theta, tolerance)
         solution = self._rows.solve(gradient, theta, damping, self.penalty, lam, tolerance)
         self._needs_newton_steps |= self._rows.crawled

@@ -10,7 +10,7 @@ import numpy as np
 
 from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.dense import solve_positive, submatrix
-from steadyfit.solve.descent import sweep
+from steadyfit.solve.descent import newton_move, newton_system, sweep
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats
 
@@ -33,6 +33,7 @@ class LinearModel:
     columns: Floats  # From `MANY_COLUMNS` on, it may have spare rows and columns at the end.
     damping: Floats | None
     symmetric: bool
+    stiff: bool  # Sweeps then only say which groups are non-zero.
     groups: Groups
     penalty: Penalty
     lam: float
@@ -54,7 +55,7 @@ class LinearModel:
 
     def _descend(self, columns: Floats, gradient: Floats, theta: Floats, groups: Groups, tolerance: float) -> Floats:
         # About as many sweeps as cost one Newton step.
-        most_sweeps = max(40, 4000 // len(theta))
+        most_sweeps = 2 if self.stiff or self.lam == 0 else max(40, 4000 // len(theta))
         least, stalled = np.inf, 0
         for _ in range(_MOST_ROUNDS):
             settings = (groups.starts, groups.factors, self.lam, self.penalty.table, tolerance, most_sweeps)
@@ -69,43 +70,15 @@ class LinearModel:
 
     def _newton_step(self, columns: Floats, gradient: Floats, theta: Floats, groups: Groups) -> bool:
         """Move the non-zero groups, in place. True if one reached zero, which calls for another step."""
-        penalty, lam, norms = self.penalty, self.lam, groups.norms(theta)
-        support = (norms > 0) | (groups.factors * lam == 0)
-        active = np.flatnonzero(groups.spread(support))
-        if not len(active):
-            return False
-        inside = Groups.of_sizes(groups.sizes[support], groups.factors[support])
-        now, norms = theta[active], np.maximum(norms[support], 1e-300)
-        slope, curvature = penalty.derivatives(norms, lam * inside.factors)
-        direction = now / inside.spread(norms)
-        excess = gradient[active] - inside.spread(slope) * direction
-        # The slack is the rounding error of a difference of two penalties.
-        before = inside.penalty(penalty, lam, now) * (1 + 4e-16)
-
+        penalty = (groups.starts, groups.factors, self.lam, self.penalty.table)
         # A concave penalty can turn the step uphill. Leaving its curvature out cannot.
-        for along in (curvature, np.maximum(curvature, 0))[: 1 + (curvature < 0).any()]:
-            across = np.where(inside.sizes > 1, slope / norms, along)
-            hessian = submatrix(columns, active, inside.spread(across) + 1e-13 * columns.diagonal()[active] + 1e-200)
-            if not inside.all_single:
-                # A group bends by `along` in its own direction, and by `across` at right angles to it.
-                owner = inside.spread(np.arange(len(across)))
-                hessian += np.outer(direction * (along - across)[owner], direction) * (owner[:, None] == owner)
-            step = self._solve_linear(hessian, excess)
-            if step is None:
-                continue
-            inward = -inside.total(step * direction)
-            blocked = (slope > 0) & (inward > norms)
-            stops = np.where(blocked, norms / np.where(blocked, inward, 1.0), np.inf)
-            first, move = min(float(stops.min()), 1.0), np.zeros(len(theta))
-            for length in dict.fromkeys((1.0, max(first, 0.3), first, first / 4, first / 32)):
-                trial = np.where(inside.spread(stops <= length), 0.0, now + length * step)
-                move[active] = trial - now
-                fall = move @ columns[: len(move), : len(move)]
-                if move @ (0.5 * fall - gradient) + inside.penalty(penalty, lam, trial) < before:
-                    theta[active] = trial
-                    gradient -= fall
-                    return bool((stops <= length).any())
-        return False
+        for least_curvature in (-np.inf, 0.0):
+            active, hessian, excess, concave = newton_system(columns, gradient, theta, *penalty, least_curvature)
+            step = self._solve_linear(hessian, excess) if len(active) else None
+            outcome = -1 if step is None else newton_move(columns, gradient, theta, *penalty, active, step)
+            if outcome >= 0 or not concave:
+                break
+        return outcome > 0
 
     def _solve_linear(self, transposed: Floats, excess: Floats) -> Floats | None:
         """None unless the step leads downhill."""

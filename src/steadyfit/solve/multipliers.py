@@ -41,15 +41,19 @@ class MultiplierSolver:
         unit = max(1.0, 1e-4 * float(np.quantile(np.abs(equation.y), 0.75)))
         nearly_zero = 1e-10 * min(spread, 1.0) if unit == 1 else tolerance * unit
         steepness, distance = 10 * (high - low) / spread, spread
-        steepest, misses = 1e7 / spread, 0
+        steepest, misses, steeper = 1e7 / spread, 0, False
         for _ in range(_MOST_ROUNDS):
-            smooth.use(replace(equation, loss=Ramp(low, high, self._multipliers, steepness)))
-            wanted = max(0.01 * tolerance, min(1e-3, 0.01 * distance / spread))
+            wanted = max(0.01 * tolerance, min(1e-3, 0.01 * distance / spread, 0.03 * lam or 1.0))
+            ramp = Ramp(low, high, self._multipliers, steepness)
+            if steeper:
+                self._step_with_rows_held(ramp, lam, wanted, spread)
+            smooth.use(replace(equation, loss=ramp))
             violation = smooth.solve(lam, wanted)
             multipliers = smooth.equation.loss.score(smooth.state.residual)
             # How far from zero the residuals are whose multipliers claim that they are zero.
             previous, distance = distance, float(np.abs(multipliers - self._multipliers).max()) / steepness
-            self._multipliers = multipliers
+            same_rows = steeper and np.array_equal(ramp.is_inside(multipliers), ramp.is_inside(self._multipliers))
+            self._multipliers, steeper = multipliers, False
             if distance <= nearly_zero and violation <= tolerance:
                 break
             if violation > max(wanted, tolerance):
@@ -57,8 +61,16 @@ class MultiplierSolver:
                 steepness = steepest = steepness / 5
                 if (misses := misses + 1) == _MOST_MISSES:
                     break
-            elif distance > 0.02 * previous:
-                steepness = min(5 * steepness, steepest)
+            elif same_rows or distance > 0.02 * previous:
+                steeper, steepness = steepness < steepest, min((25 if same_rows else 5) * steepness, steepest)
         self.theta, state = smooth.theta, equation.at(smooth.state.eta)
         self.state = State(state.eta, state.residual, smooth.state.score, state.objective)
         return max(violation, distance / unit)
+
+    def _step_with_rows_held(self, ramp: Ramp, lam: float, tolerance: float, spread: float) -> None:
+        """A steeper ramp throws its rows off, and they would come back one Newton step at a time."""
+        smooth, theta, eta = self._smooth, self._smooth.theta, self._smooth.state.eta
+        smooth.use(replace(self.equation, loss=ramp.held()))
+        smooth.solve(lam, tolerance, single_step=True)
+        if not np.abs(smooth.state.eta - eta).max() < spread:
+            smooth.move_to(theta)  # The held rows did not determine the fit.

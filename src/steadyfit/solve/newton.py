@@ -31,12 +31,14 @@ class NewtonSolver:
         self._energy = np.empty(0)
         self._damping = self._last_miss = 0.0
         self._lam, self._trail = np.inf, list[Point]()
-        self.use(working.problem.equation)
+        self.equation, self._jacobian = working.problem.equation, Jacobian(working.problem.equation, penalty)
+        self.move_to(theta)
 
     def use(self, equation: Equation) -> None:
+        """Go on from the same coefficients with another equation."""
         self.equation, self._jacobian = equation, Jacobian(equation, self.penalty)
         self._trail.clear()
-        self.move_to(self.theta)
+        self._settle(self.theta, equation.at(self.state.eta))
 
     def move_to(self, theta: Floats) -> None:
         self._settle(theta, self.equation.at(self.working.matrix[:, : len(theta)] @ theta))
@@ -47,7 +49,7 @@ class NewtonSolver:
             theta = np.concatenate((theta, np.zeros(matrix.shape[1] - len(theta))))
         self.theta, self.state, self._gradient = theta, state, state.score @ matrix / self.equation.n
 
-    def solve(self, lam: float, tolerance: float) -> float:
+    def solve(self, lam: float, tolerance: float, single_step: bool = False) -> float:
         """Move to the solution on the working set. Returns its violation."""
         matrix, groups = self.working.matrix, self.working.groups
         here = Point(self._lam, self.theta, self._gradient, self.state.score).widened(matrix, self.equation.n)
@@ -56,14 +58,14 @@ class NewtonSolver:
             self._lam = lam
             self._look_ahead(here, tolerance)
         previous, stalled = np.inf, 0
-        for _ in range(_MOST_STEPS):
+        for _ in range(1 if single_step else _MOST_STEPS):
             violation = groups.violation(self.penalty, lam, self.theta, self._gradient)
             stalled = stalled + 1 if violation >= previous else 0
             if violation <= tolerance or stalled > 30:
                 break
             self._jacobian.renew(self.state, matrix, groups, slow=violation > 0.1 * previous)
             # The first model of a curved equation is itself too rough to repay an exact answer.
-            rough = 0.0 if self.equation.quadratic else min(violation, 1.0) * min(violation, 0.02)
+            rough = 0.0 if self.equation.quadratic or single_step else min(violation, 1.0) * min(violation, 0.02)
             self._step(self.theta, self._gradient, max(0.3 * tolerance, rough))
             previous = violation
         else:
@@ -117,6 +119,9 @@ class NewtonSolver:
             1e-15 * np.sqrt((self.state.eta @ self.state.eta) * (self.state.score @ self.state.score)) / equation.n
         )
         before = groups.penalty(self.penalty, lam, self.theta) * (1 + 1e-14) + rounding
+        if equation.loss.stiff and equation.precision.diagonal and usable:
+            toll = equation.n * (groups.penalty(self.penalty, lam, theta) - before)
+            length = equation.loss.best_length(self.state.residual, eta - self.state.eta, equation.row_weights, toll)
         for _ in range(25 if usable else 0):
             if length == 1.0:
                 trial, state = theta, equation.at(eta)
