@@ -19,6 +19,7 @@ from steadyfit.support.compiled import kernel
 _NUDGE = 1e-10
 _MOST_TANGENTS = 100
 _PIVOTS_PER_INVERSE = 400
+_MANY_ROWS = 2000
 
 
 def _scattered(count: int) -> Floats:
@@ -62,6 +63,8 @@ class SimplexSolver:
         matrix, groups, n = self.working.matrix, self.working.groups, self.equation.n
         if len(self._basis) < matrix.shape[1]:
             self._grow()
+        if lam == 0 and (self._basis < 0).all() and self._tangent_at.any() and len(matrix) > _MANY_ROWS:
+            self._start_near(self._tangent_at)
         slopes, crossings, levels = None, self._crossings, lam * groups.spread(groups.factors)
         for _ in range(_MOST_TANGENTS):
             tangent = n * self.penalty.derivatives(np.abs(self._tangent_at), levels)[0]
@@ -80,6 +83,14 @@ class SimplexSolver:
         self.state = State(eta, residual, self._score, float(pointwise.sum()) / n)
         gap = float((pointwise - self._score * residual).sum()) / n
         return max(groups.violation(self.penalty, lam, self.theta, self._score @ matrix / n), gap)
+
+    def _start_near(self, theta: Floats) -> None:
+        """Without a penalty its rows are free to sit anywhere, so the walk can begin at a fit, among few rows."""
+        matrix = self.working.matrix
+        self._vertex, self._residual = theta, self._y - matrix @ theta
+        self._crossings = int(0.6 * np.sqrt(matrix.size))
+        self._optimize(np.zeros(len(theta)))
+        self._crossings = 0  # What follows only checks the vertex.
 
     def _basis_rows(self) -> Floats:
         rows = self.working.matrix[np.maximum(self._basis, 0)]
