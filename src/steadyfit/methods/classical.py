@@ -18,6 +18,9 @@ class Classical(Method):
         plain, free = model.problem(model.equation(self.loss)), model.design.groups.factors == 0
         if not penalized or width <= max(n_rows / 10, min(10, n_rows / 3)):
             start = solve_unpenalized(plain, tolerance=1e-3)
+            if plain.equation.quadratic and model.options.correlation == "independence":
+                # No moment then moves the fit, so there is nothing to alternate.
+                return self.moments(model, start.theta, np.ones_like(free), "independence", by_pair=not penalized)
             return self.iterate(model, start.theta, np.ones_like(free), by_pair=not penalized)
         # With many columns the full model overfits, and would understate the scale and the correlation.
         pilot = self.moments(model, solve_unpenalized(plain, free).theta, free, "independence")
@@ -27,6 +30,17 @@ class Classical(Method):
             pilot = self.moments(model, pilot.theta, pilot.support, model.options.correlation, current=current)
             current = pilot.correlation
         return pilot
+
+    def pilot_of_fold(self, model: Model) -> Pilot:
+        options = model.options
+        shrinks_only = options.penalty is not None and not (options.penalty.concave or options.refit or options.keep)
+        learns = options.family.has_scale or options.correlation != "independence" or model.design.layout.curve_blocks
+        if learns or not shrinks_only:
+            return self.pilot(model)
+        # With no scale, correlation or curve to learn, such a path is the same from any pilot.
+        free = model.design.groups.factors == 0
+        theta = solve_unpenalized(model.problem(model.equation(self.loss)), free).theta
+        return self.moments(model, theta, free, "independence")
 
     def error_scale(self, model: Model, residuals: Floats) -> float:
         return max(float(np.sqrt(np.average(residuals**2, weights=model.weights))), model.floor)

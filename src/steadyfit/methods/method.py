@@ -32,6 +32,10 @@ class Method:
     def pilot(self, model: Model) -> Pilot:
         raise NotImplementedError
 
+    def pilot_of_fold(self, model: Model) -> Pilot:
+        """For a path that is only used to predict."""
+        return self.pilot(model)
+
     def __str__(self) -> str:
         return str(self.loss)
 

@@ -70,7 +70,7 @@ def _training_rows(sample: Sample, test: Ints, shares: Floats) -> Sample:
 
 
 def _predict_fold(sample: Sample, options: Options, lambdas: Floats | None, fold: Fold) -> tuple[Floats, Ints, int]:
-    pilot = options.method.pilot(with_dropout_weights(build_model(_training_rows(sample, *fold), options)))
+    pilot = options.method.pilot_of_fold(with_dropout_weights(build_model(_training_rows(sample, *fold), options)))
     if pilot.model.design.layout.penalized.any():
         pilot = for_selection(smoothed(pilot, regrow=False).pilot)[1]
     steps, held = Search(pilot).walk(lambdas), sample.take(fold[0])
