@@ -14,6 +14,7 @@ from steadyfit.support.arrays import Flags, Floats, Ints
 _LEARNING_ROWS = 3000
 _CHUNK_VALUES = 1 << 17
 _MOST_FULL_COLUMNS = 400
+_BAND = 40
 _TIE = 1e-5  # Of the span of a column's values.
 
 
@@ -57,14 +58,17 @@ class Distances:
 
 def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Ints | slice]) -> Distances:
     """Distances in the continuous ones among the `candidates` columns."""
-    learning = x[some_rows(max(_LEARNING_ROWS, 20 * len(candidates)))][:, candidates]
-    ordered, (center, spread) = np.sort(learning, axis=0), center_and_spread(learning)
+    rows = some_rows(max(_LEARNING_ROWS, 20 * len(candidates)))
+    learning = x[:, candidates] if isinstance(rows, slice) else _block(x, rows, candidates)
+    ordered = np.sort(learning, axis=0)
+    center, spread = center_and_spread(ordered, is_sorted=True)
     shape = np.zeros(x.shape[1]), np.full(x.shape[1], np.inf)
     shape[0][candidates], shape[1][candidates] = center, np.where(spread > 0, spread, np.inf)
     quartiles = ordered[[len(ordered) // 4, len(ordered) // 2, (3 * len(ordered) - 1) // 4]]
     # A dummy, or a column that is mostly one value, would make the scatter of half the rows singular.
     tie = _TIE * (ordered[-1 - len(ordered) // 20] - ordered[len(ordered) // 20])
-    continuous = (np.diff(quartiles, axis=0) > tie).all(axis=0) & ((np.diff(ordered, axis=0) > tie).sum(axis=0) > 3)
+    continuous = (np.diff(quartiles, axis=0) > tie).all(axis=0)
+    continuous &= np.count_nonzero(np.diff(ordered, axis=0) > tie, axis=0) > 3
     extreme = np.zeros(len(x), dtype=bool)
     if not continuous.any() or len(learning) < 10:
         return Distances(np.zeros(len(x)), 1.0, np.zeros(len(x)), extreme, *shape)
@@ -73,17 +77,25 @@ def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Int
 
     def measure(skew: Floats) -> tuple[Floats, float]:
         def standard(values: Floats) -> Floats:
-            return _unskew(((values - center) / spread).clip(-1e30, 1e30), skew)
+            """In place."""
+            values -= center
+            values /= spread
+            return _unskew(values.clip(-1e30, 1e30, out=values), skew)
 
         (distance, df), squared = _learn(standard(learning[:, continuous])), np.empty(len(x))
         for rows in (slice(start, start + step) for start in range(0, len(x), step)):
-            z = standard(x[rows][:, columns])
-            squared[rows], extreme[rows] = distance(z), np.abs(z).max(axis=1) > cut
+            z = standard(x[rows, columns])
+            squared[rows], extreme[rows] = distance(z), np.maximum(z.max(axis=1), -z.min(axis=1)) > cut
         return squared, df
 
-    skew = _skew(ordered[:, continuous])
+    skew = _skew(ordered if continuous.all() else ordered[:, continuous])
     squared, df = measure(0 * skew)
     return Distances(squared, df, measure(skew)[0] if skew.any() else squared, extreme, *shape)
+
+
+def _block(x: Floats, rows: Ints, columns: Ints) -> Floats:
+    """Column-major, in which sorting each column is several times as fast."""
+    return x.T.take(rows, axis=1)[columns].T if x.flags.f_contiguous else x.T[np.ix_(columns, rows)].T
 
 
 def _skew(ordered: Floats) -> Floats:
@@ -93,7 +105,7 @@ def _skew(ordered: Floats) -> Floats:
     leaves the other Gaussian, so both signs are required.
     """
     near, quarter = round(0.03 * (len(ordered) - 1)), len(ordered) // 4
-    middle, spread = median(ordered), ordered[-1 - quarter] - ordered[quarter]
+    middle, spread = median(ordered, is_sorted=True), ordered[-1 - quarter] - ordered[quarter]
     below, above = middle - ordered[near] + 1e-3 * spread, ordered[-1 - near] - middle + 1e-3 * spread
     skew = (np.log(above / below) / 1.881).clip(-2, 2)
     short_side = np.minimum(below, above) / spread  # 1.39 for a Gaussian.
@@ -103,7 +115,8 @@ def _skew(ordered: Floats) -> Floats:
 
 def _unskew(z: Floats, skew: Floats) -> Floats:
     """Take logarithms on the long side, and stretch the short side in step."""
-    bent = np.flatnonzero(skew)
+    if not len(bent := np.flatnonzero(skew)):
+        return z
     along = z[:, bent] * skew[bent]
     z[:, bent] = np.where(along > 0, np.log1p(np.abs(along)), along - 0.5 * along.clip(-1, 0) ** 2) / skew[bent]
     return z
@@ -115,32 +128,40 @@ def _learn(z: Floats) -> tuple[Any, float]:
     if width > min(n_rows // 5, _MOST_FULL_COLUMNS):
         return _learn_wide(z)
     # Spatial signs show the directions of correlation, and of any clump of outliers, without being moved by them.
-    signs = z / np.maximum(np.linalg.norm(z, axis=1, keepdims=True), 1e-12)
-    turned = z @ np.linalg.eigh(signs.T @ signs)[1]
-    center, spread = center_and_spread(turned)
-    squared = (((turned - center) / np.maximum(spread, 1e-6)) ** 2).sum(axis=1)
-    middle = chi2_quantile(width, 0.5)
+    work = z / np.maximum(np.sqrt(_row_squares(z)), 1e-12)[:, None]
+    np.matmul(np.linalg.eigh(work.T @ work)[1].T, z.T, out=work.T)
+    center, spread = center_and_spread(work)
+    work -= center
+    work /= np.maximum(spread, 1e-6)
+    squared, middle = _row_squares(work), chi2_quantile(width, 0.5)
     for share in (0.7, 0.975, 0.995):
-        inside = z[squared * middle <= chi2_quantile(width, share) * median(squared)]
-        center = inside.mean(axis=0)
-        scatter = (inside - center).T @ (inside - center) / len(inside)
-        root = np.linalg.inv(np.linalg.cholesky(scatter + 1e-6 * np.eye(width))).T
-        white = (z - center) @ root
-        squared = np.vecdot(white, white)
+        inside = squared * middle <= chi2_quantile(width, share) * median(squared)
+        center = inside @ z / (count := np.count_nonzero(inside))
+        kept = np.subtract(z, center, out=work).T.compress(inside, axis=1)
+        root = np.linalg.inv(np.linalg.cholesky(kept @ kept.T / count + 1e-6 * np.eye(width)))
+        squared = _whitened_squares(root, work)
     root *= np.sqrt(middle / max(median(squared), 1e-300))
+    return lambda values: _whitened_squares(root, values - center), float(width)
 
-    def distance(values: Floats) -> Floats:
-        white = (values - center) @ root
-        return np.vecdot(white, white)
 
-    return distance, float(width)
+def _row_squares(z: Floats) -> Floats:
+    return np.einsum("ij,ij->i", z, z)
+
+
+def _whitened_squares(root: Floats, z: Floats) -> Floats:
+    """Of `root` times each row. It is lower triangular, so a band of its rows needs only the first columns."""
+    squares = np.zeros(len(z))
+    for start in range(0, len(root), _BAND):
+        stop = start + _BAND
+        squares += _row_squares((root[start:stop, :stop] @ z.T[:stop]).T)
+    return squares
 
 
 def _learn_wide(z: Floats) -> tuple[Any, float]:
     """With too few rows for a scatter matrix: the length of a row, or its largest value if that is stranger."""
     width = z.shape[1]
     unit = np.sqrt(np.mean(z.clip(-3, 3) ** 2, axis=0))
-    roots = np.cbrt(np.vecdot(z / unit, z / unit))
+    roots = np.cbrt(_row_squares(z / unit))
     # The cube root of a chi-squared variable is nearly Gaussian, with squared coefficient of variation 2 / 9 df.
     df = float(np.clip(2 / 9 * (median(roots) / max(mad(roots), 1e-12)) ** 2, 1, width))
     per_length = chi2_quantile(df, 0.5) / max(median(roots) ** 3, 1e-300)

@@ -23,24 +23,32 @@ def quantile(values: Floats, shares: Any, counts: Floats | None = None) -> Any:
     return below + (above - below) * (rank % 1)
 
 
-def median(values: Floats, counts: Floats | None = None) -> Any:
+def median(values: Floats, counts: Floats | None = None, is_sorted: bool = False) -> Any:
     """Along the first axis. Several times faster than NumPy's, which also searches for NaN."""
     if counts is not None:
         return np.apply_along_axis(quantile, 0, values, 0.5, counts)[()] if values.size else values.sum(axis=0)
     half = len(values) // 2
-    parted = np.partition(values, half, axis=0)
-    return parted[half] if len(values) % 2 else (parted[half] + parted[:half].max(axis=0)) / 2
+    if is_sorted:
+        return (values[half] + values[(len(values) - 1) // 2]) / 2
+    return _median_in_place(values.copy(order="F"))
+
+
+def _median_in_place(values: Floats) -> Any:
+    half = len(values) // 2
+    values.partition(half, axis=0)
+    return values[half].copy() if len(values) % 2 else (values[half] + values[:half].max(axis=0)) / 2
 
 
 def mad(values: Floats, counts: Floats | None = None) -> Any:
     return MAD_TO_SD * median(np.abs(values - median(values, counts)), counts)
 
 
-def center_and_spread(matrix: Floats, counts: Floats | None = None) -> tuple[Floats, Floats]:
+def center_and_spread(matrix: Floats, counts: Floats | None = None, is_sorted: bool = False) -> tuple[Floats, Floats]:
     """Each column's median and MAD; where over half its values tie, the typical distance of the others."""
-    center = median(matrix, counts)
-    deviations = np.abs(matrix - center)
-    spread = MAD_TO_SD * median(deviations, counts)
+    center = median(matrix, counts, is_sorted)
+    deviations = np.subtract(matrix, center, order="F", dtype=float)
+    np.abs(deviations, out=deviations)
+    spread = MAD_TO_SD * (_median_in_place(deviations) if counts is None else median(deviations, counts))
     noise = _TIE * deviations.max(axis=0, initial=0.0)
     for j in np.flatnonzero(spread <= noise):
         # Rounding noise on tied values is no spread. A real spread only looks like it beside one or two absurd values.

@@ -31,6 +31,16 @@ def column_products(columns: Floats, places: Ints, vector: Floats) -> Floats:
 
 
 @kernel
+def scaled_rows(columns: Floats, rows: Ints, factors: Floats) -> Floats:
+    """`columns[:, rows] * factors`, in one pass."""
+    part = np.empty((len(columns), len(rows)))
+    for j in range(len(columns)):
+        for i in range(len(rows)):
+            part[j, i] = columns[j, np.uintp(rows[i])] * factors[i]
+    return part
+
+
+@kernel
 def solve_positive(matrix: Floats, vector: Floats) -> bool:
     """Cholesky's method, overwriting both arguments. False if the matrix is not positive definite."""
     size = len(vector)

@@ -7,6 +7,7 @@ import numpy as np
 
 from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.detachment import attachment, centre_and_scale, ramp
+from steadyfit.methods.robust.gram import KeptGram
 from steadyfit.methods.robust.scatter import unmixed
 from steadyfit.methods.robust.subjects import clustering, within_subjects
 from steadyfit.methods.robust.ties import Ties, find_ties
@@ -55,16 +56,16 @@ class ErrorModel:
         y = self.model.y if y is None else y
         return self.roots * (y - eta if self.family.linear else self.family.surprise(y, eta + self.model.offset))
 
-    def trust(self, matrix: Floats, eta: Floats, weights: Floats, groups: Flags, suspect: Floats) -> Floats:
-        """Each row's attachment, given the fit `eta` of `matrix` under `weights`."""
+    def trust(self, kept: KeptGram, eta: Floats, weights: Floats, groups: Flags, suspect: Floats) -> Floats:
+        """Each row's attachment, given the fit `eta` of `kept.matrix` under `weights`."""
         model, judged = self.model, ~self.ties.largest
         counts = model.counts * judged
-        if not self.informative or counts @ weights < matrix.shape[1] + 3:
+        if not self.informative or counts @ weights < kept.matrix.shape[1] + 3:
             return np.ones(len(eta))
         fitted = eta + model.offset
         fitted = fitted - np.average(fitted, weights=counts * weights)
         fitted /= np.sqrt(np.average(fitted**2, weights=counts * weights)) + 1e-3 * self._least(eta, counts)
-        errors, doubt = self._left_out(matrix, eta, weights, counts)
+        errors, doubt = self._left_out(kept, eta, weights, counts)
         least = self._least(eta, counts * weights)
         if not model.clusters.all_single:
             # A subject's rows differ so little that a curve which the model lacks would hide their errors.
@@ -106,8 +107,9 @@ class ErrorModel:
     def far_columns(self) -> Flags:
         """The columns in which another row is further out than a Gaussian sample would reach."""
         x, distances, others = self.model.sample.x, self.model.distances, self.jointly_detached < 1
-        x = x if others.all() else x.T[:, others].T
-        reach = np.maximum(x.max(axis=0) - distances.center, distances.center - x.min(axis=0)) / distances.spread
+        where = True if others.all() else others[:, None]
+        highest, lowest = x.max(axis=0, where=where, initial=-np.inf), x.min(axis=0, where=where, initial=np.inf)
+        reach = np.maximum(highest - distances.center, distances.center - lowest) / distances.spread
         return reach > 1 + np.sqrt(2 * np.log(self.model.sample.n_rows))
 
     def attached_in(self, column: Any, caution: float) -> Floats:
@@ -139,7 +141,7 @@ class ErrorModel:
         neighbour = np.where(y + least < self.family.bounds[1], y + least, y - least).clip(*self.family.bounds)
         return float(np.average(np.abs(self.surprise(eta) - self.surprise(eta, neighbour)), weights=weights)) + 1e-12
 
-    def _left_out(self, matrix: Floats, eta: Floats, weights: Floats, counts: Floats) -> tuple[Floats, Floats]:
+    def _left_out(self, kept: KeptGram, eta: Floats, weights: Floats, counts: Floats) -> tuple[Floats, Floats]:
         """Each row's error from a fit without it over `doubt`, the factor by which predicting it widens that error.
 
         So a far row neither passes by pulling the fit to itself, nor fails for being hard to predict.
@@ -149,22 +151,20 @@ class ErrorModel:
             # For a rejected row, the slope of the way to its response; the slope at its fitted mean may be vast.
             gain = gain * self.family.moments(eta + self.model.offset + (1 - weights) * (self.linked - eta) / 2)[2]
             gain = gain / np.sqrt(np.average(gain**2, weights=counts * weights))
-        if np.ndim(gain):
-            matrix = matrix * np.asarray(gain)[:, None]
-        roots = np.sqrt(counts * weights)
-        rooted = matrix.T if (roots == 1).all() else matrix.T * roots
-        gram = rooted @ rooted.T
+        matrix, counted = kept.matrix, counts * weights
+        gram = kept.under(counted * gain**2)
         inverse = np.linalg.inv(gram + np.diag(1e-9 + 1e-12 * gram.diagonal()))
         # The fit has not centred these errors if it included a pile, or is on a link's scale.
-        centre = np.average(errors, weights=roots**2)
-        errors = errors - centre - matrix @ (inverse @ (rooted @ ((errors - centre) * roots)))
+        errors = errors - errors @ counted / counted.sum()
+        errors -= gain * (matrix @ (inverse @ ((errors * counted * gain) @ matrix)))
         rows: Flags | slice = slice(None)
         if len(eta) > _FEW_ROWS:
-            rows = (weights < 1) | (errors**2 > constants.NEAREST**2 * np.average(errors**2, weights=roots**2))
-        variance = np.abs(np.vecdot(matrix[rows] @ inverse, matrix[rows]))
+            rows = (weights < 1) | (errors**2 > constants.NEAREST**2 * (errors**2 @ counted / counted.sum()))
+        doubtful = matrix[rows] * np.broadcast_to(gain, len(eta))[rows, None]
+        variance = np.abs(np.vecdot(doubtful @ inverse, doubtful))
         left = np.maximum(1 - weights[rows] * variance, 1e-6)
         doubt = np.ones(len(eta))
-        doubt[rows] = np.sqrt(1 + variance / left * clustering(self.model, errors, roots**2)[1])
+        doubt[rows] = np.sqrt(1 + variance / left * clustering(self.model, errors, counted)[1])
         errors[rows] /= left * doubt[rows]
         return errors.clip(-1e100, 1e100), doubt
 

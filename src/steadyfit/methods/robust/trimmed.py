@@ -3,27 +3,31 @@
 import numpy as np
 
 from steadyfit.methods.robust import constants
+from steadyfit.methods.robust.gram import KeptGram
 from steadyfit.model.distance import Distances, thinned
 from steadyfit.parts.scales import median, taper, trimmed_scale
+from steadyfit.solve.dense import solve_positive
 from steadyfit.support.arrays import Flags, Floats
 
 _MOST_NEIGHBOURS = 80
 # Trimmed rows keep a trace of weight. Where they alone hold a rare factor level, it takes their middle value.
 _TRACE = 1e-7
+_WELL_DETERMINED = 1e-2
 
 
-def weighted_fit(matrix: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """Weighted least squares, and its cross-product matrix."""
+def _determined_fit(cross: KeptGram, y: Floats, weights: Floats) -> Floats | None:
+    """Weighted least squares. None unless these rows determine the fit so well that no trace would matter."""
+    gram, theta = cross.under(weights), (weights * y) @ cross.matrix
+    least = _WELL_DETERMINED * gram.diagonal()
+    return theta if solve_positive(gram, theta) and (gram.diagonal() ** 2 > least).all() else None
+
+
+def _nudged_fit(matrix: Floats, y: Floats, weights: Floats) -> Floats:
     roots = np.sqrt(weights)
     rooted = matrix.T * roots
     gram = rooted @ rooted.T
     gram.ravel()[:: len(gram) + 1] += 1e-13 * gram.diagonal() + 1e-30
-    return np.linalg.solve(gram, rooted @ (y * roots)), gram
-
-
-def trace_weights(matrix: Floats, sizes: Floats) -> Floats:
-    """Tiny weights that no huge residual or covariate can make up for."""
-    return _TRACE / (1 + sizes) / (1 + np.einsum("ij,ij->i", matrix, matrix) / matrix.shape[1])
+    return np.linalg.solve(gram, rooted @ (y * roots))
 
 
 def central_rows(distances: Distances, n_columns: int) -> Flags:
@@ -40,10 +44,12 @@ def trimmed_fit(matrix: Floats, y: Floats, core: Flags, squared: Floats, floor: 
     """
     width = matrix.shape[1]
     kept = min(int(core.sum()), (int(core.sum()) + width) // 2 + 1)
-    trace = trace_weights(matrix, np.zeros(len(y)))
+    trace, cross = _TRACE / (1 + np.einsum("ij,ij->i", matrix, matrix) / width), KeptGram(np.asfortranarray(matrix))
 
     def refit(weights: Floats, sizes: Floats, scale: float) -> tuple[Floats, Floats]:
-        theta = weighted_fit(matrix, y, weights + trace / (1 + sizes / scale))[0]
+        if (theta := _determined_fit(cross, y, 1.0 * weights)) is None:
+            # No huge residual or covariate can make up for a weight that shrinks with both.
+            theta = _nudged_fit(matrix, y, weights + trace / (1 + sizes / scale))
         return theta, np.abs(y - matrix @ theta)
 
     def concentrate(sizes: Floats, steps: int) -> Floats:
@@ -64,8 +70,7 @@ def trimmed_fit(matrix: Floats, y: Floats, core: Flags, squared: Floats, floor: 
     for outlyingness in (np.vecdot(white, white), -room, *_skewed_projections(white, fitted)):
         subsets.append(plausible.copy())
         subsets[-1][plausible] = outlyingness <= np.partition(outlyingness, (k := 2 * len(outlyingness) // 3))[k]
-    starts = [refit(subset, deviations, spread)[1] for subset in subsets]
-    candidates = [concentrate(sizes, 2) for sizes in starts]
+    candidates = [concentrate(refit(subset, deviations, spread)[1], 2) for subset in subsets]
     cap = constants.TRIMMED_CAP * max(min(median(sizes[core]) for sizes in candidates), floor)
     sizes = concentrate(min(candidates, key=lambda sizes: float(votes @ np.minimum(sizes, cap) ** 2)), 2)
     for _ in range(3):

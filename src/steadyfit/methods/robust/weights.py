@@ -9,9 +9,10 @@ from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.covariates import detached_bodies, guard_against
 from steadyfit.methods.robust.detachment import ramp
 from steadyfit.methods.robust.errors import ErrorModel
+from steadyfit.methods.robust.gram import KeptGram, KeptPrecision
 from steadyfit.methods.robust.trends import level_groups
-from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Squared
+from steadyfit.parts.scales import median
 from steadyfit.solve.path import solve_unpenalized
 from steadyfit.solve.problem import Problem, Solution
 from steadyfit.support.arrays import Flags, Floats
@@ -27,14 +28,18 @@ class Weigher:
         self.errors, self.support, model = errors, support, errors.model
         self._problem = model.problem(model.equation(Squared())).restricted(support)
         self._used = np.isin(np.arange(model.sample.x.shape[1]), model.sources[model.design.groups.spread(support)])
-        matrix, sizes = self._problem.matrix, np.abs(model.y - np.median(model.y))
+        matrix, sizes = self._problem.matrix, np.abs(model.y - median(model.y))
         self._bodies = detached_bodies(errors, self._used)
         # Under a link, no weight is small enough for a far row.
         near = ~(model.distances.extreme | np.any(self._bodies, axis=0))
         self._trace = (
-            _TRACE * near / (1 + np.vecdot(matrix, matrix) / matrix.shape[1]) / (1 + sizes / (1e7 * model.floor))
+            _TRACE
+            * near
+            / (1 + np.einsum("ij,ij->i", matrix, matrix) / matrix.shape[1])
+            / (1 + sizes / (1e7 * model.floor))
         )
         self._groups, self._suspect = level_groups(model, self._used), errors.suspects(self._used)
+        self._kept = KeptGram(matrix)
         self._theta: Floats | None = None
         self._last: tuple[Floats, Solution] | None = None
 
@@ -62,9 +67,8 @@ class Weigher:
 
     def _weighted(self, weights: Floats) -> Problem:
         model, problem = self.errors.model, self._problem
-        equation = replace(
-            problem.equation, precision=Precision(model.clusters, model.times_weights(weights + self._trace))
-        )
+        precision = KeptPrecision(model.clusters, model.times_weights(np.maximum(weights, self._trace)), self._kept)
+        equation = replace(problem.equation, precision=precision)
         if not equation.linear:
             level = np.full(len(weights), equation.family.link(equation.family.starting_mean(model.y[weights > 0])))
             equation = replace(
@@ -106,7 +110,7 @@ class Weigher:
         pace, last = np.ones((2, len(trust)))
         for count in range(constants.MOST_ROUNDS):
             weights = trust * guard
-            attached = self.errors.trust(self._problem.matrix, self.fit(weights), weights, self._groups, self._suspect)
+            attached = self.errors.trust(self._kept, self.fit(weights), weights, self._groups, self._suspect)
             change = ramp(attached, constants.DECISION) - trust
             if count >= constants.FREE_ROUNDS:
                 # A weight that turns back moves half as far from then on, which ends any cycle.

@@ -1,0 +1,62 @@
+"""The cross-products of one matrix under row weights that change in few rows from one round to the next."""
+
+import numpy as np
+
+from steadyfit.parts.correlations.clusters import Clusters
+from steadyfit.parts.correlations.precision import Precision
+from steadyfit.solve.dense import scaled_rows
+from steadyfit.support.arrays import Floats, Ints
+
+_CHUNK_VALUES = 1 << 17
+# Taking out rows that held more than this multiple of a column's squares would cost too many digits.
+_MOST_CANCELLED = 100.0
+# Below this many products, finding the changed rows costs more than using all.
+_FEW_PRODUCTS = 200_000
+
+
+class KeptGram:
+    def __init__(self, matrix: Floats) -> None:
+        self.matrix, width = matrix, matrix.shape[1]
+        self._weights, self._gram, self._peak = np.zeros(len(matrix)), np.zeros((width, width)), np.zeros(width)
+
+    def under(self, weights: Floats) -> Floats:
+        """`matrix' diag(weights) matrix`."""
+        if self.matrix.size * self.matrix.shape[1] < _FEW_PRODUCTS:
+            return (self.matrix.T * weights) @ self.matrix
+        change = weights - self._weights
+        if np.count_nonzero(change) < 0.7 * np.count_nonzero(weights):
+            self._gram += self._of_rows(np.flatnonzero(change > 0), change)
+            self._peak = np.maximum(self._peak, self._gram.diagonal())
+            self._gram -= self._of_rows(np.flatnonzero(change < 0), -change)
+            if (self._peak <= _MOST_CANCELLED * self._gram.diagonal()).all():
+                self._weights = weights.copy()
+                return self._gram.copy()
+        self._gram, self._weights = self._of_rows(np.flatnonzero(weights), weights), weights.copy()
+        self._peak = self._gram.diagonal().copy()
+        return self._gram.copy()
+
+    def _of_rows(self, rows: Ints, weights: Floats) -> Floats:
+        """A few rows at a time, so that the matrix is never copied."""
+        width = self.matrix.shape[1]
+        gram, step = np.zeros((width, width)), max(_CHUNK_VALUES // width, 4 * width)
+        for start in range(0, len(rows), step):
+            part = rows[start : start + step]
+            rooted = scaled_rows(self.matrix.T, part, np.sqrt(weights[part]))
+            gram += rooted @ rooted.T
+        return gram
+
+
+class KeptPrecision(Precision):
+    """Independent rows, for least squares on the matrix of a `KeptGram`."""
+
+    def __init__(self, clusters: Clusters, weights: Floats, kept: KeptGram) -> None:
+        super().__init__(clusters, weights)
+        self._kept = kept
+
+    def gram(self, matrix: Floats, extra: Floats) -> Floats:
+        if matrix is not self._kept.matrix or self.weights is None:
+            return super().gram(matrix, extra)
+        gram, weighted = np.empty((matrix.shape[1] + 1,) * 2), self.weights * extra
+        gram[:-1, :-1], gram[-1, -1] = self._kept.under(self.weights), weighted @ extra
+        gram[-1, :-1] = gram[:-1, -1] = weighted @ matrix
+        return gram
