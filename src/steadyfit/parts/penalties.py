@@ -23,7 +23,7 @@ class Penalty:
     def table(self) -> Floats:
         return np.array(self.pieces(), dtype=float)
 
-    @property
+    @cached_property
     def entry_slope(self) -> float:
         """The slope at zero, per unit of level: the score that a group must beat to enter."""
         return float(self.table[0, 1])
@@ -33,7 +33,7 @@ class Penalty:
         """Whether the slope falls somewhere, which leaves large effects unshrunk."""
         return bool((self.table[:, 2] < 0).any())
 
-    @property
+    @cached_property
     def has_ridge(self) -> bool:
         return bool((self.table[:, 2:] > 0).any())
 

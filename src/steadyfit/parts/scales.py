@@ -23,6 +23,11 @@ def quantile(values: Floats, shares: Any, counts: Floats | None = None) -> Any:
     return below + (above - below) * (rank % 1)
 
 
+def average(values: Floats, weights: Floats) -> Any:
+    """Of a vector. NumPy's checks take longer than a short sum, and its temporary longer than a long one."""
+    return values @ weights / weights.sum()
+
+
 def median(values: Floats, counts: Floats | None = None, is_sorted: bool = False) -> Any:
     """Along the first axis. Several times faster than NumPy's, which also searches for NaN."""
     if counts is not None:

@@ -46,8 +46,10 @@ class Jacobian:
     def renew(self, state: State, matrix: Matrix, groups: Groups, slow: bool) -> None:
         equation, known = self.equation, len(self._columns)
         grown = known < matrix.shape[1]
+        if equation.quadratic and not grown:
+            return
         if not equation.precision.diagonal:
-            if grown or (slow and not equation.quadratic):
+            if grown or slow:
                 self._columns = self._store = equation.jacobian(state, matrix, self._row_curvature(state)).T.copy()
             return
         if self._sweeps_rows(matrix, groups):
@@ -56,7 +58,9 @@ class Jacobian:
                 self._curvature = self._row_curvature(state).astype(float)
             return self._rows.renew(matrix, groups, equation.row_weights if equation.quadratic else self._curvature)
         self._rows = None
-        if not (equation.quadratic and known):
+        if not known:
+            self._curvature = self._row_curvature(state)
+        elif not equation.quadratic:
             self._follow_rows(self._row_curvature(state), matrix[:, :known], slow)
         if grown:
             added = cross_products(matrix[:, known:] if known else matrix, matrix, self._curvature) / equation.n
@@ -97,7 +101,7 @@ class Jacobian:
         else:
             drift = (0.0 if slow else 0.05) * curvature.mean()
             moved = np.flatnonzero(np.abs(curvature - self._curvature) > drift)
-        if not matrix.shape[1] or len(moved) > (0 if is_sparse(matrix) else len(curvature) // 4):
+        if len(moved) > (0 if is_sparse(matrix) else len(curvature) // 4):
             self._columns[:], self._curvature = cross_products(matrix, matrix, curvature) / self.equation.n, curvature
         elif len(moved):
             rows = matrix.T.take(moved, axis=1)

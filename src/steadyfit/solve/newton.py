@@ -76,10 +76,8 @@ class NewtonSolver:
         """Start on the new lambda by continuing the path so far."""
         lam, equation, matrix, groups = self._lam, self.equation, self.working.matrix, self.working.groups
         self._trail = [*self._trail[1 - _TRAIL_LENGTH :], here] if 0 < lam < here.lam < np.inf else []
-        if len(self._trail) < 2:
-            return
         convex = equation.loss.convex and equation.precision.diagonal and not self.penalty.concave
-        if not convex and np.count_nonzero(self._trail[-2].theta) < _MANY_ACTIVE:
+        if len(self._trail) < 2 or not (convex or np.count_nonzero(self._trail[-2].theta) >= _MANY_ACTIVE):
             return
         self._trail = [point.widened(matrix, equation.n) for point in self._trail]
         if convex:

@@ -12,7 +12,7 @@ from steadyfit.parts.penalties import AdaptiveLasso, Lasso, Penalty
 from steadyfit.solve.columns import bordered_gram, can_cross
 from steadyfit.solve.multipliers import MultiplierSolver
 from steadyfit.solve.newton import NewtonSolver
-from steadyfit.solve.problem import Problem, Solution
+from steadyfit.solve.problem import Groups, Problem, Solution
 from steadyfit.solve.simplex import SimplexSolver
 from steadyfit.solve.working_set import SMALL_MATRIX, WorkingSet
 from steadyfit.support.arrays import Flags, Floats
@@ -116,11 +116,7 @@ def solve_unpenalized(
     columns = slice(None) if support is None else problem.groups.spread(support)
     part = problem if support is None else problem.restricted(support)
     matrix, equation = part.matrix, part.equation
-    free = Problem(
-        matrix,
-        replace(part.groups, starts=np.arange(matrix.shape[1] + 1), factors=np.zeros(matrix.shape[1])),
-        equation,
-    )
+    free = Problem(matrix, Groups(np.arange(matrix.shape[1] + 1), np.zeros(matrix.shape[1])), equation)
     begin = theta[columns] if near is None else near[columns]
     if near is None and not equation.linear:
         mean = equation.family.starting_mean(equation.y)
@@ -140,7 +136,7 @@ def _least_squares(problem: Problem, theta: Floats, tolerance: float) -> Floats:
     matrix, equation = problem.matrix, problem.equation
     gram = bordered_gram(matrix, equation.weighted_precision, equation.y - matrix @ theta)
     gram, pull = gram[:-1, :-1], gram[-1, :-1]
-    gram[np.diag_indices_from(gram)] += 1e-15 * gram.diagonal() + 1e-200
+    gram = gram + np.diag(1e-15 * gram.diagonal() + 1e-200)
     for _ in range(30):
         step = np.linalg.solve(gram, pull)
         theta = theta + step

@@ -25,7 +25,7 @@ class Groups:
     @classmethod
     def of_sizes(cls, sizes: Ints, factors: Floats) -> "Groups":
         starts = np.zeros(len(sizes) + 1, dtype=np.int64)
-        np.cumsum(sizes, out=starts[1:])
+        np.add.accumulate(sizes, out=starts[1:])
         return cls(starts, factors)
 
     @cached_property
@@ -54,7 +54,11 @@ class Groups:
 
     def support(self, theta: Floats) -> Flags:
         """The groups in the model: those that are non-zero or never penalized."""
-        return (self.norms(theta) > 0) | (self.factors == 0)
+        return (self.norms(theta) > 0) | self._free
+
+    @cached_property
+    def _free(self) -> Flags:
+        return self.factors == 0
 
     def penalty(self, penalty: Penalty, lam: float, theta: Floats) -> float:
         return penalty_total(theta, self.starts, self.factors, lam, penalty.table)
@@ -125,7 +129,7 @@ class Problem:
             residual = equation.y if near is None else equation.y - self.matrix @ near
             gram = bordered_gram(self.matrix, precision, residual)
             # The nudge, at the level of rounding, lets collinear columns through.
-            gram[np.diag_indices_from(gram)] += 1e-14 * width * gram.diagonal() + 1e-200
+            gram.flat[:: width + 2] += 1e-14 * width * gram.diagonal() + 1e-200
             factor = np.linalg.cholesky(gram)
             matrix, y = factor[:width].T, factor[width] + (0 if near is None else near @ factor[:width])
         plain = Equation(y, equation.loss, Precision(Clusters.of(len(y))), equation.n)

@@ -7,6 +7,7 @@ import numpy as np
 from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.detachment import ramp
 from steadyfit.methods.robust.errors import ErrorModel
+from steadyfit.parts.scales import average
 from steadyfit.support.arrays import Flags, Floats
 
 _MOST_BODIES = 30
@@ -35,7 +36,7 @@ def guard_against(
     apart, blind = errors.surprise(fitted) ** 2, errors.surprise(level) ** 2
 
     def mean(squares: Floats, rows: Floats) -> float:
-        return max(float(np.average(squares, weights=rows * counts + 1e-300)), model.floor**2)
+        return max(float(average(squares, rows * counts + 1e-300)), model.floor**2)
 
     def deviance(squares: Floats, rows: Floats, variance: float) -> float:
         variance = 1.0 if family.known_variance else variance
@@ -55,7 +56,7 @@ def guard_against(
         )
 
     for body in bodies:
-        share = np.average(body, weights=counts)
+        share = average(body, counts)
         weight = 1 - unrelated(body, fit(np.maximum(rest, body))) * (1 - ramp(share, constants.CLASS))
         if (minority := ramp(share, constants.MINORITY)) < 1 and (body * weight).any():
             # At one common mean, since a row whose fitted mean is at a bound has its say in every smaller model.

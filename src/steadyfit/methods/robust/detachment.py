@@ -24,7 +24,7 @@ _INNER_BIN = 0.0211
 
 def ramp(values: Floats | float, ends: tuple[float, float]) -> Floats:
     """Zero at the first end and one at the second."""
-    return np.clip((values - ends[0]) / (ends[1] - ends[0]), 0.0, 1.0)
+    return np.minimum(np.maximum((values - ends[0]) / (ends[1] - ends[0]), 0.0), 1.0)
 
 
 def centre_and_scale(values: Floats, counts: Floats, least: float) -> tuple[float, float]:

@@ -13,7 +13,7 @@ from steadyfit.methods.robust.subjects import clustering, within_subjects
 from steadyfit.methods.robust.ties import Ties, find_ties
 from steadyfit.methods.robust.trends import bend, group_scales, size_trend
 from steadyfit.model.model import Model
-from steadyfit.parts.scales import median
+from steadyfit.parts.scales import average, median
 from steadyfit.support.arrays import Flags, Floats
 
 # With more rows, only the doubtful ones have a leverage that matters.
@@ -28,7 +28,7 @@ class ErrorModel:
         self.ties = find_ties(y, model.counts, self.family.bounds)
         self._column_ties: dict[int, Ties] = {}
         precisions = model.sample.precisions
-        self.roots = 1.0 if precisions is None else np.sqrt(precisions / np.average(precisions, weights=model.counts))
+        self.roots = 1.0 if precisions is None else np.sqrt(precisions / average(precisions, model.counts))
         if np.ptp(self.roots) > 0 and not self.family.linear:
             # None of 1 and none of 12 are unlike errors. Without them the other rows would seem to have a gap.
             self.ties = self.ties._replace(largest=np.zeros(len(y), dtype=bool))
@@ -63,8 +63,8 @@ class ErrorModel:
         if not self.informative or counts @ weights < kept.matrix.shape[1] + 3:
             return np.ones(len(eta))
         fitted = eta + model.offset
-        fitted = fitted - np.average(fitted, weights=counts * weights)
-        fitted /= np.sqrt(np.average(fitted**2, weights=counts * weights)) + 1e-3 * self._least(eta, counts)
+        fitted = fitted - average(fitted, counts * weights)
+        fitted /= np.sqrt(average(fitted**2, counts * weights)) + 1e-3 * self._least(eta, counts)
         errors, doubt = self._left_out(kept, eta, weights, counts)
         least = self._least(eta, counts * weights)
         if not model.clusters.all_single:
@@ -139,7 +139,7 @@ class ErrorModel:
         if self.family.linear:
             return max(least, self.model.floor)
         neighbour = np.where(y + least < self.family.bounds[1], y + least, y - least).clip(*self.family.bounds)
-        return float(np.average(np.abs(self.surprise(eta) - self.surprise(eta, neighbour)), weights=weights)) + 1e-12
+        return float(average(np.abs(self.surprise(eta) - self.surprise(eta, neighbour)), weights)) + 1e-12
 
     def _left_out(self, kept: KeptGram, eta: Floats, weights: Floats, counts: Floats) -> tuple[Floats, Floats]:
         """Each row's error from a fit without it over `doubt`, the factor by which predicting it widens that error.
@@ -150,16 +150,16 @@ class ErrorModel:
         if not self.family.linear:
             # For a rejected row, the slope of the way to its response; the slope at its fitted mean may be vast.
             gain = gain * self.family.moments(eta + self.model.offset + (1 - weights) * (self.linked - eta) / 2)[2]
-            gain = gain / np.sqrt(np.average(gain**2, weights=counts * weights))
+            gain = gain / np.sqrt(average(gain**2, counts * weights))
         matrix, counted = kept.matrix, counts * weights
         gram = kept.under(counted * gain**2)
         inverse = np.linalg.inv(gram + np.diag(1e-9 + 1e-12 * gram.diagonal()))
         # The fit has not centred these errors if it included a pile, or is on a link's scale.
-        errors = errors - errors @ counted / counted.sum()
+        errors = errors - average(errors, counted)
         errors -= gain * (matrix @ (inverse @ ((errors * counted * gain) @ matrix)))
         rows: Flags | slice = slice(None)
         if len(eta) > _FEW_ROWS:
-            rows = (weights < 1) | (errors**2 > constants.NEAREST**2 * (errors**2 @ counted / counted.sum()))
+            rows = (weights < 1) | (errors**2 > constants.NEAREST**2 * average(errors**2, counted))
         doubtful = matrix[rows] * np.broadcast_to(gain, len(eta))[rows, None]
         variance = np.abs(np.vecdot(doubtful @ inverse, doubtful))
         left = np.maximum(1 - weights[rows] * variance, 1e-6)

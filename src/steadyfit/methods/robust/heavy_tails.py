@@ -6,6 +6,7 @@ from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.detachment import ramp
 from steadyfit.methods.robust.trends import group_scales, level_groups
 from steadyfit.model.pilot import Pilot
+from steadyfit.parts.scales import average
 from steadyfit.support.arrays import Floats
 
 
@@ -35,18 +36,18 @@ def heaviness(pilot: Pilot, trust: Floats) -> float:
         return 0.0
     model, residuals = pilot.model, pilot.state.residual
     counts = model.counts * trust
-    centred = residuals - np.average(residuals, weights=counts)
+    centred = residuals - average(residuals, counts)
     subjects = model.clusters.total(counts * centred) ** 2 * model.clusters.sizes / model.clusters.total(model.counts)
     # The weights are themselves centred on the mean, so they take about half of the way at first.
-    shift = 2 * abs(np.average(centred, weights=counts * weights)) * counts.sum() / np.sqrt(subjects.sum())
+    shift = 2 * abs(average(centred, counts * weights)) * counts.sum() / np.sqrt(subjects.sum())
     # Large errors that gather at one end or in one level are a bend or a changing variance, and belong in the mean.
-    fitted = pilot.state.eta - np.average(pilot.state.eta, weights=counts)
-    fitted /= np.sqrt(np.average(fitted**2, weights=counts)) + 1e-9
+    fitted = pilot.state.eta - average(pilot.state.eta, counts)
+    fitted /= np.sqrt(average(fitted**2, counts)) + 1e-9
     groups = level_groups(model, np.ones(model.sample.x.shape[1], dtype=bool))
     levels = np.log(group_scales(residuals, groups, model.counts, trust, 1e-300)) * np.ones(len(trust))
     features = np.array([fitted, np.abs(fitted), np.log1p(model.distances.squared), levels])
     features -= (features @ counts / counts.sum())[:, None]
-    scores = model.clusters.total((features * trust * (weights - np.average(weights, weights=counts))).T).T
+    scores = model.clusters.total((features * trust * (weights - average(weights, counts))).T).T
     copies = model.clusters.total(model.counts) / model.clusters.sizes
     uneven = scores @ copies @ np.linalg.solve((scores * copies) @ scores.T + 1e-9 * np.eye(4), scores @ copies)
     # Hotelling's form. The score statistic is at most the number of subjects, so a few could never fail it.

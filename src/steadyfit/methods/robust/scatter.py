@@ -4,6 +4,7 @@ import numpy as np
 
 from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.detachment import centre_and_scale, ramp
+from steadyfit.parts.scales import average
 from steadyfit.support.arrays import Flags, Floats
 
 
@@ -18,7 +19,7 @@ def unmixed(values: Floats, counts: Floats, weights: Floats, least: float, outer
     share = min(counts @ ramp(z, constants.SCATTERED), counts @ ramp(-z, constants.SCATTERED))
     share /= counts.sum() + constants.SCATTER_PRIOR
     clipped = z.clip(-constants.SKEW_CLIP, constants.SKEW_CLIP)
-    skew = abs(np.average(clipped, weights=counts * (1 - ramp(np.abs(z), constants.SCATTERED))))
+    skew = abs(average(clipped, counts * (1 - ramp(np.abs(z), constants.SCATTERED))))
     symmetric = ramp(skew - constants.SKEW_CHANCE / np.sqrt(counts.sum()), constants.SKEWED)
     far = counts * ramp(np.abs(z), constants.SCATTERED)
     scattered = ramp(share, constants.SCATTER_SHARE) * ramp(far @ outer / (far.sum() + 1e-9), constants.OUTER_SHARE)
@@ -26,8 +27,8 @@ def unmixed(values: Floats, counts: Floats, weights: Floats, least: float, outer
     if (weights == 1).all():
         return weights
     kept = counts * weights
-    centred = values - np.average(values, weights=kept)
-    scale = max(np.sqrt(np.average(centred**2, weights=kept)), least)
+    centred = values - average(values, kept)
+    scale = max(np.sqrt(average(centred**2, kept)), least)
     z = (centred / scale).clip(-1e30, 1e30)
     # A detached value at distance d stands for errors spread evenly up to d.
     crowding = (counts - kept) / np.maximum(np.abs(z), constants.NEAREST)

@@ -4,6 +4,7 @@ import numpy as np
 
 from steadyfit.methods.robust import constants
 from steadyfit.model.model import Model
+from steadyfit.parts.scales import average
 from steadyfit.support.arrays import Flags, Floats
 
 _GROUP_SCALES = np.array((1.0, *constants.GROUP_SCALES))
@@ -29,7 +30,7 @@ def size_trend(errors: Floats, fitted: Floats, weights: Floats, least: float) ->
     inverse, slopes = np.linalg.inv((features * weights) @ features.T + np.eye(2)), np.zeros(2)
     for count in range(4):
         excess = sizes / np.exp(slopes @ features)
-        excess = excess / np.average(excess, weights=weights) - 1
+        excess = excess / average(excess, weights) - 1
         pull = features @ (weights * excess)
         if count == 0:
             evidence = _evidence(features, excess, weights)
@@ -65,7 +66,7 @@ def group_scales(errors: Floats, groups: Flags, counts: Floats, weights: Floats,
     """A level's scale over the common one, where its errors are wide as a whole and not merely a few gross."""
     if not groups.size:
         return 1.0
-    scale = np.average(np.abs(errors), weights=counts * weights) * np.sqrt(np.pi / 2)
+    scale = average(np.abs(errors), counts * weights) * np.sqrt(np.pi / 2)
     squares = (errors / max(scale, least)) ** 2
     costs = np.minimum(np.log(_GROUP_SCALES) + 0.5 * squares[:, None] / _GROUP_SCALES**2, constants.OUTLIER_COST)
     gains = (costs[:, :1] - costs).T * counts

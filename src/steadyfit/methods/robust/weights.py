@@ -12,7 +12,7 @@ from steadyfit.methods.robust.errors import ErrorModel
 from steadyfit.methods.robust.gram import KeptGram, KeptPrecision
 from steadyfit.methods.robust.trends import level_groups
 from steadyfit.parts.losses import Squared
-from steadyfit.parts.scales import median
+from steadyfit.parts.scales import average, median
 from steadyfit.solve.path import solve_unpenalized
 from steadyfit.solve.problem import Problem, Solution
 from steadyfit.support.arrays import Flags, Floats
@@ -27,7 +27,11 @@ class Weigher:
     def __init__(self, errors: ErrorModel, support: Flags) -> None:
         self.errors, self.support, model = errors, support, errors.model
         self._problem = model.problem(model.equation(Squared())).restricted(support)
-        self._used = np.isin(np.arange(model.sample.x.shape[1]), model.sources[model.design.groups.spread(support)])
+        sources, self._used = (
+            model.sources[model.design.groups.spread(support)],
+            np.zeros(model.sample.x.shape[1], bool),
+        )
+        self._used[sources[sources >= 0]] = True
         matrix, sizes = self._problem.matrix, np.abs(model.y - median(model.y))
         self._bodies = detached_bodies(errors, self._used)
         # Under a link, no weight is small enough for a far row.
@@ -90,12 +94,12 @@ class Weigher:
     def _is_a_class(self, weights: Floats) -> float:
         """How far the rejected rows are so many, and so well fitted along with the others, that they are no errors."""
         counts = self.errors.model.counts
-        share = 1 - np.average(weights, weights=counts)
+        share = 1 - average(weights, counts)
         if share <= constants.CLASS[0] or not self.errors.informative:
             return 0.0
 
         def cost(eta: Floats, rows: Floats) -> float:
-            return np.log(np.average(self.errors.surprise(eta) ** 2, weights=counts * rows) + 1e-300) / 2
+            return np.log(average(self.errors.surprise(eta) ** 2, counts * rows) + 1e-300) / 2
 
         robust, lost = self.fit(weights), 1 - weights
         apart = (1 - share) * cost(robust, weights) + special.entr([share, 1 - share]).sum()
