@@ -1,9 +1,11 @@
 """Centre and scale columns, and make groups orthonormal."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from steadyfit.parts.scales import center_and_spread, median
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Floats, Ints
 
 # Robust moments pull values in to this many robust spreads of the median.
 REACH = 5.0
@@ -74,6 +76,18 @@ def discount(columns: Floats, reach: Floats) -> Floats:
     return 1 / np.maximum((np.abs(columns) / reach).max(axis=1), 1.0) ** 2
 
 
+def equal_runs(sizes: Ints, n_rows: int) -> list[tuple[int, int]]:
+    """Ranges of groups with one size above one, short enough to be rotated together in the cache."""
+    edges = np.flatnonzero(np.diff(sizes, prepend=0, append=0)).tolist()
+    return [
+        (first, min(first + step, stop))
+        for start, stop in pairwise(edges)
+        if sizes[start] > 1
+        for step in [max(1, _CHUNK_VALUES // (n_rows * int(sizes[start])))]
+        for first in range(start, stop, step)
+    ]
+
+
 def whitening(covariance: Floats) -> Floats:
     """T such that T' covariance T is the identity, for one matrix or a stack of them."""
     variances, axes = np.linalg.eigh(covariance)
@@ -84,6 +98,7 @@ def whitening(covariance: Floats) -> Floats:
 
 def orthonormalize(block: Floats, weights: Floats) -> Floats:
     """Rotate `block` in place to an identity covariance. Returns T, where new = old @ T. Blocks may be stacked."""
-    transform = whitening((block.mT * weights[..., None, :]) @ block / block.shape[-2])
+    rooted = block.mT if (weights == 1).all() else block.mT * np.sqrt(weights)[..., None, :]
+    transform = whitening(rooted @ rooted.mT / block.shape[-2])
     block[:] = (transform.mT @ block.mT).mT
     return transform

@@ -154,7 +154,8 @@ class Equation:
         """L and R, shaped like `matrix`, such that L'R / n is these rows' share of the negative Jacobian."""
         if state.gain is not None:
             matrix = matrix * state.gain[rows, None]
-        return self.precision.solve(matrix, rows), matrix * slopes[rows, None]
+        own = slopes[rows]
+        return self.precision.solve(matrix, rows), matrix if (own == 1).all() else matrix * own[:, None]
 
     def jacobian(self, state: State, matrix: Floats, slopes: Floats | None = None) -> Floats:
         left, right = self.jacobian_factors(state, matrix, self.slopes(state) if slopes is None else slopes)
