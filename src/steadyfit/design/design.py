@@ -11,7 +11,7 @@ from steadyfit.design.blocks import Indices
 from steadyfit.design.hierarchy import Hierarchy, free_of_lower_terms, row_discounts
 from steadyfit.design.layout import Layout
 from steadyfit.design.rank import EXACT, ILL_CONDITIONED, novelty
-from steadyfit.design.scaling import discount, orthonormalize
+from steadyfit.design.scaling import discount, equal_runs, orthonormalize
 from steadyfit.design.standardizer import Standardizer
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats, Ints
@@ -158,11 +158,13 @@ def _orthonormalize_groups(matrix: Floats, groups: Groups, weights: Floats | Non
     ends = np.cumsum(groups.sizes**2)
     values, ones = np.ones(ends[-1]), np.ones(len(matrix)) if weights is None else weights
     # Backwards, so that a constant part is still as it was when its curves read their weights from it.
-    for g in np.flatnonzero(groups.sizes > 1)[::-1]:
-        part, rows = slice(*groups.starts[g : g + 2]), ones
-        if np.isfinite(reach[part]).any():
-            own, first = np.unique(sources[part], return_index=True)
-            rows = ones * discount(matrix[:, own], reach[part][first])
-        values[ends[g] - groups.sizes[g] ** 2 : ends[g]] = orthonormalize(matrix[:, part], rows).T.ravel()
+    for first, last in reversed(equal_runs(groups.sizes, len(matrix))):
+        size, rows = groups.sizes[first], np.tile(ones, (last - first, 1))
+        for g in np.arange(first, last) if np.isfinite(reach[groups.starts[first] : groups.starts[last]]).any() else ():
+            part = slice(*groups.starts[g : g + 2])
+            own, places = np.unique(sources[part], return_index=True)
+            rows[g - first] *= discount(matrix[:, own], reach[part][places])
+        blocks = matrix.T[groups.starts[first] : groups.starts[last]].reshape(last - first, size, -1).mT
+        values[ends[first] - size**2 : ends[last - 1]] = orthonormalize(blocks, rows).mT.ravel()
     rows_of_columns = groups.columns(groups.spread(np.arange(len(groups.sizes))))
     return sparse.csc_array((values, rows_of_columns, np.r_[0, np.cumsum(groups.spread(groups.sizes))]))

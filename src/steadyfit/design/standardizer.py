@@ -6,7 +6,7 @@ import numpy as np
 
 from steadyfit.design.blocks import Curves, Indices
 from steadyfit.design.layout import Layout
-from steadyfit.design.scaling import standardize
+from steadyfit.design.scaling import intercept_size, standardize
 from steadyfit.support.arrays import Floats, Ints
 
 
@@ -46,8 +46,7 @@ class Standardizer:
 
     def write_covariates(self) -> None:
         self.write_plain(self.x, slice(1, self.layout.n_covariates), self._robust)
-        # Undoing the centring multiplies the intercept's violation by the centres, so hold it that much tighter.
-        constant = 1.0 if self._rescale else np.abs(self.center).max(initial=1.0).clip(max=1e4)
+        constant = intercept_size(self.center, self._rescale)
         self.matrix[:, 0] = constant
         self.contribute(np.zeros(1, dtype=int), np.zeros(1, dtype=int), np.array([constant]))
 
