@@ -18,10 +18,7 @@ class Classical(Method):
         plain, free = model.problem(model.equation(self.loss)), model.design.groups.factors == 0
         if not penalized or width <= max(n_rows / 10, min(10, n_rows / 3)):
             start = solve_unpenalized(plain, tolerance=1e-3)
-            if plain.equation.quadratic and model.options.correlation == "independence":
-                # No moment then moves the fit, so there is nothing to alternate.
-                return self.moments(model, start.theta, np.ones_like(free), "independence", by_pair=not penalized)
-            return self.iterate(model, start.theta, np.ones_like(free), by_pair=not penalized)
+            return self.resume(model, start.theta, np.ones_like(free), by_pair=not penalized)
         # With many columns the full model overfits, and would understate the scale and the correlation.
         pilot = self.moments(model, solve_unpenalized(plain, free).theta, free, "independence")
         current = None

@@ -114,6 +114,20 @@ class Method:
     def ran_away(self, pilot: Pilot) -> bool:
         return False
 
+    def resume(
+        self,
+        model: Model,
+        theta: Floats,
+        support: Flags,
+        by_pair: bool = False,
+        trust: Floats | None = None,
+        rest: float = 1e-7,
+    ) -> Pilot:
+        """`iterate` from the classical fit of independent rows. If that is the model, no moment can move it."""
+        if model.options.family.linear and model.options.correlation == "independence":
+            return self.moments(model, theta, support, "independence", by_pair, trust)
+        return self.iterate(model, theta, support, by_pair, trust, rest)
+
     def iterate(
         self,
         model: Model,

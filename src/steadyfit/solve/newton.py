@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadyfit.parts.penalties import Penalty
+from steadyfit.parts.scales import average
 from steadyfit.solve.columns import squared_lengths
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.jacobian import Jacobian
@@ -110,7 +111,7 @@ class NewtonSolver:
         if self.state.objective is None and not equation.linear:
             # Weighted, so that one wild row which has no say cannot hold every step back.
             weights, move = equation.precision.independent_weights + 1e-300, eta - self.state.eta
-            variance = np.average((move - np.average(move, weights=weights)) ** 2, weights=weights)
+            variance = average((move - average(move, weights)) ** 2, weights)
             length = min(1.0, _LONGEST_LINK_STEP * equation.family.unit / max(float(np.sqrt(variance)), 1e-300))
         # A step too small for the objective to register must not be refused.
         rounding = (

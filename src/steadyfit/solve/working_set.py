@@ -11,8 +11,8 @@ from steadyfit.support.arrays import Floats, Ints
 SMALL_MATRIX = 150_000
 # A group this close to entering joins along with those that must, which saves solving again.
 _NEARLY = 0.93
+_NEARLY_IF_TALL = 0.8
 _MOST_DIRECTIONS = 10
-_NEARLY_FORESEEN = 0.96
 
 
 class WorkingSet:
@@ -76,10 +76,12 @@ class WorkingSet:
             return
         (older_level, older), (level, pulls) = self._checks
         if entry_level < level < older_level:
-            expected = pulls + (pulls - older) * (level - entry_level) / (older_level - level)
-            self._add_worst(
-                np.minimum(expected, 1.2 * pulls), entry_level * self.problem.groups.factors, _NEARLY_FORESEEN
-            )
+            expected = np.minimum(pulls + (pulls - older) * (level - entry_level) / (older_level - level), 1.2 * pulls)
+            limits = entry_level * self.problem.groups.factors
+            if (self.outside & (expected > 0.99 * limits)).any():
+                # Each addition costs a pass over the set, so with many rows the groups come in larger batches.
+                n_rows, width = self.problem.matrix.shape
+                self._add_worst(expected, limits, _NEARLY_IF_TALL if n_rows > 10 * width else _NEARLY)
 
     def _add_worst(self, pulls: Floats, limits: Floats, share: float) -> None:
         """Of the groups that reach this `share` of their limit."""
@@ -120,7 +122,7 @@ class WorkingSet:
         remainder, gradient = score - shares @ self._directions, shares @ self._images
         distance = float(np.sqrt(remainder @ remainder))
         unsure = np.flatnonzero(self.outside & (groups.norms(gradient) + distance * self._lengths > limits))
-        if len(unsure) < len(limits) / 4 or distance == 0:
+        if len(unsure) < len(limits) / 10 or distance == 0:
             columns = groups.columns(unsure)
             gradient[columns] = column_products(matrix.T, columns, score) / n
             return groups.norms(gradient)

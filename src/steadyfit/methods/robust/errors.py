@@ -72,22 +72,27 @@ class ErrorModel:
             errors -= bend(errors, fitted, counts * weights)
         errors /= size_trend(errors, fitted, counts * weights, least)
         errors /= group_scales(errors, groups, counts, weights, least)
+        del fitted  # With a million rows, these vectors set the peak memory.
         trust = np.ones(len(eta))
         correlation, dependence = clustering(model, errors, weights * counts)
         # A hard prediction must not close the gap before a far clump, but it excuses a row whose error it explains.
-        trust[judged] = attachment((errors * doubt)[judged], counts[judged], least, dependence, 1 + correlation)
-        scale = centre_and_scale(errors[judged], counts[judged], least)[1]
+        rows = slice(None) if judged.all() else judged
+        trust[rows] = attachment((errors * doubt)[rows], counts[rows], least, dependence, 1 + correlation)
+        scale = centre_and_scale(errors[rows], counts[rows], least)[1]
         trust = np.maximum(trust, ramp(doubt, constants.DOUBT) * (1 - ramp(np.abs(errors) / scale, constants.EXCUSED)))
         suspect = np.maximum(suspect, ramp(doubt, constants.DOUBT))
-        trust = np.minimum(trust, 1 - suspect * _gross(errors, counts * weights, least))
+        if suspect.any():
+            trust = np.minimum(trust, 1 - suspect * _gross(errors, counts * weights, least))
         # A piled response is honest as a value, but its row may have a wrong covariate. Its error is the plain
         # one, since the others' were centred without the pile.
-        piled = 1 - suspect * _gross(self.surprise(eta) / doubt, model.counts * weights, least)
-        within = errors
+        piled: Floats | float = 1.0
+        if self.ties.honest.any():
+            piled = 1 - suspect * _gross(self.surprise(eta) / doubt, model.counts * weights, least)
+        del doubt, suspect
         if correlation > 0:
-            within, news = within_subjects(model, errors, trust * weights * judged, correlation)
-            trust[judged] = np.minimum(trust[judged], attachment((within * news)[judged], counts[judged], least))
-        trust[judged] = unmixed(within[judged], counts[judged], trust[judged], least, self._outer_half[judged])
+            errors, news = within_subjects(model, errors, trust * weights * judged, correlation)
+            trust[rows] = np.minimum(trust[rows], attachment((errors * news)[rows], counts[rows], least))
+        trust[rows] = unmixed(errors[rows], counts[rows], trust[rows], least, self._outer_half[rows])
         return np.where(self.ties.honest, piled, trust)
 
     @cached_property

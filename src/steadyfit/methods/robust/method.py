@@ -45,7 +45,7 @@ class Robust(Method):
                     # A curve that was fitted without a stretch knows nothing of it, so it starts again with it.
                     trust, guard, settled = weigher.settle(np.max([trust, *missed.values()], axis=0), self.leverage)
             weights = trust * guard if self.leverage else trust
-            pilot = self.iterate(
+            pilot = self.resume(
                 model, weigher.theta(weights), weigher.support, False, weights, 0.01 if penalized else 1e-7
             )
             if penalized and (not whole or width > model.counts.sum() / 10):

@@ -16,6 +16,8 @@ def unmixed(values: Floats, counts: Floats, weights: Floats, least: float, outer
     """
     centre, scale = centre_and_scale(values, counts, least)
     z = (values - centre) / scale
+    if (weights == 1).all() and not ramp(max(z.max(), -z.min()), constants.GROSS):
+        return weights
     share = min(counts @ ramp(z, constants.SCATTERED), counts @ ramp(-z, constants.SCATTERED))
     share /= counts.sum() + constants.SCATTER_PRIOR
     clipped = z.clip(-constants.SKEW_CLIP, constants.SKEW_CLIP)

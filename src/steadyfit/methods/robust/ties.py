@@ -54,6 +54,9 @@ def _step(gaps: Floats, sizes: Floats) -> float:
     """The median gap between neighbouring values. Each counts by its rarer end, so that errors cannot set the step."""
     if not len(gaps):
         return 0.0
+    shares = np.minimum(sizes[:-1], sizes[1:])
+    if (shares == 1).all():
+        return float(np.partition(gaps, middle := (len(gaps) - 1) // 2)[middle])
     order = np.argsort(gaps)
-    below = np.cumsum(np.minimum(sizes[:-1], sizes[1:])[order])
+    below = np.cumsum(shares[order])
     return float(gaps[order[np.searchsorted(below, below[-1] / 2)]])

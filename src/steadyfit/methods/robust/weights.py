@@ -1,6 +1,7 @@
 """The fixed point: row weights under which the fit gives those same weights back."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -14,11 +15,16 @@ from steadyfit.methods.robust.trends import level_groups
 from steadyfit.parts.losses import Squared
 from steadyfit.parts.scales import average, median
 from steadyfit.solve.path import solve_unpenalized
-from steadyfit.solve.problem import Problem, Solution
+from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
 
 # Rejected rows keep a trace of weight, so that a level which only they hold is still fitted.
 _TRACE = 1e-9
+
+
+class _Fitted(NamedTuple):
+    theta: Floats
+    eta: Floats
 
 
 class Weigher:
@@ -45,14 +51,14 @@ class Weigher:
         self._groups, self._suspect = level_groups(model, self._used), errors.suspects(self._used)
         self._kept = KeptGram(matrix)
         self._theta: Floats | None = None
-        self._last: tuple[Floats, Solution] | None = None
+        self._last: tuple[Floats, _Fitted] | None = None
 
     def fit(self, weights: Floats, blind: bool = False) -> Floats:
         """The predictor; if `blind`, that of the intercept alone."""
         if blind:
             problem = self._weighted(weights)
             return solve_unpenalized(problem, np.arange(len(problem.groups.factors)) == 0).state.eta
-        return self._solve(weights).state.eta
+        return self._solve(weights).eta
 
     def theta(self, weights: Floats) -> Floats:
         """For all of the design's columns."""
@@ -61,12 +67,12 @@ class Weigher:
         theta[design.groups.spread(self.support)] = self._solve(weights).theta
         return theta
 
-    def _solve(self, weights: Floats) -> Solution:
+    def _solve(self, weights: Floats) -> _Fitted:
         """Each fit starts from the one before, unless that ran away."""
         if self._last is None or (self._last[0] != weights).any():
             solution = solve_unpenalized(self._weighted(weights), None, self._theta)
             self._theta = solution.theta if solution.kkt < 1e-3 and np.abs(solution.theta[1:]).sum() < 20 else None
-            self._last = weights, solution
+            self._last = weights, _Fitted(solution.theta, solution.state.eta)
         return self._last[1]
 
     def _weighted(self, weights: Floats) -> Problem:
