@@ -1,6 +1,7 @@
 """Everyday calls of `sf.fit`, each beside the tool that a user would otherwise pick."""
 
 import sys
+import warnings
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -141,7 +142,8 @@ def bootstrap(setup: Setup) -> list[Row]:
 
 
 def _least_squares_table(frame: Any, formula: str = "y ~ .") -> Answer:
-    table = sf.fit(formula, frame, loss="squared", penalty=None, progress=False).table()
+    with warnings.catch_warnings(action="ignore", category=sf.FitWarning):  # That so many levels look like an id.
+        table = sf.fit(formula, frame, loss="squared", penalty=None, progress=False).table()
     return {"estimate": table["estimate"].to_numpy()}
 
 

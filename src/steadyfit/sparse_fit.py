@@ -83,7 +83,7 @@ def _refuse_what_needs_every_column(options: dict[str, Any], by_information: boo
     for what, given in {
         "penalty=None": penalty in (None, "none"),
         "The adaptive lasso": penalty not in (None, "none") and isinstance(as_penalty(penalty), AdaptiveLasso),
-        "Cross-validation": not by_information,
+        "This criterion": not by_information,
         "An index without a list in varying": options["index"] is not None and not isinstance(options["varying"], list),
         'missing="drop"': options["missing"] == "drop",
     }.items():

@@ -72,7 +72,7 @@ class Jacobian:
             self._columns[known:], self._columns[:known, known:] = added, added.T[:known]
 
     def _sweeps_rows(self, matrix: Matrix, groups: Groups) -> bool:
-        if self._needs_newton_steps:
+        if self._needs_newton_steps or self.equation.loss.stiff:
             return not can_cross(matrix)
         if is_sparse(matrix):
             return self._convex or matrix.shape[1] > _MOST_CONCAVE_COLUMNS

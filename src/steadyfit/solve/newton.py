@@ -55,11 +55,11 @@ class NewtonSolver:
         matrix, groups = self.working.matrix, self.working.groups
         here = Point(self._lam, self.theta, self._gradient, self.state.score).widened(matrix, self.equation.n)
         self.theta, self._gradient, self._damping = here.theta, here.gradient, min(self._damping, 1e-3)
-        if lam != self._lam:
-            self._lam = lam
-            self._look_ahead(here, tolerance)
         previous, stalled = np.inf, 0
         for _ in range(1 if single_step else _MOST_STEPS):
+            if lam != self._lam:
+                self._lam = lam
+                self._look_ahead(here, tolerance)
             violation = groups.violation(self.penalty, lam, self.theta, self._gradient)
             stalled = stalled + 1 if violation >= previous else 0
             if violation <= tolerance or stalled > 30:

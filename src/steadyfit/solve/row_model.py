@@ -12,7 +12,8 @@ from steadyfit.solve.linear_model import close_groups
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Floats
 
-_MOST_SWEEPS = 200
+# After so many, Newton steps on the cross-products are the quicker way. Sparse sweeps cost far less.
+_MOST_SWEEPS, _MOST_SPARSE_SWEEPS = 40, 200
 # So many sweeps are combined into one longer step.
 _MEMORY = 3
 
@@ -68,7 +69,7 @@ class RowModel:
             return 0.5 * bend + move @ (0.5 * damping * move - pull) + groups.penalty(penalty, lam, point[:width])
 
         trail = np.empty((_MEMORY + 1, len(point)))
-        for count in range(_MOST_SWEEPS):
+        for count in range(_MOST_SWEEPS if self._entries[1] is None else _MOST_SPARSE_SWEEPS):
             violation = sweep_rows(*fixed, point, groups.starts, groups.factors, lam, penalty.table)
             # What a sweep leaves is a small part of what it met. The caller checks.
             if not 2 * tolerance < violation < np.inf:
