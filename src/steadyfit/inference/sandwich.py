@@ -168,7 +168,8 @@ class Sandwich:
         """Contrasts x rows, twice: their product, summed by subject, is its share of the model's variance."""
         before, after = contrasts @ self._inverse, contrasts @ self._inverse.T
         for piece in self._pieces():
-            yield piece, before @ piece.left.T, after @ piece.right.T
+            left = before @ piece.left.T
+            yield piece, left, left if piece.left is piece.right else after @ piece.right.T
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Satterthwaite's, for each row of `contrasts`: about how many subjects carry its variance."""

@@ -78,6 +78,8 @@ class Clusters:
 
     def weighted_totals(self, matrix: Floats, weights: Floats) -> Floats:
         """Units x columns: the sums of `weights * matrix` within each unit."""
+        if self.all_single:
+            return (matrix.T * weights).T
         return _weighted_totals(np.ascontiguousarray(matrix.T), weights, self.starts).T
 
     def rows_of(self, units: Ints) -> Ints:
