@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from optimality import violation
 from scipy import sparse
+from sklearn.base import clone
 
 import steadyfit as sf
 from steadyfit.methods import screening
@@ -14,7 +15,8 @@ from steadyfit.methods import screening
 
 def arrays(n=120, p=20, filled=0.2):
     rng = np.random.default_rng(0)
-    X = sparse.random_array((n, p), density=filled, rng=rng, data_sampler=rng.standard_normal).tocsr()
+    places = np.divmod(rng.choice(n * p, round(filled * n * p), replace=False), p)
+    X = sparse.csr_array((rng.normal(size=len(places[0])), places), shape=(n, p))
     return X, X[:, :3] @ [3, -2, 2] + 0.5 * rng.normal(size=n)
 
 
@@ -115,8 +117,9 @@ def test_screened_estimators_agree_with_dense_ones(model, monkeypatch):
     monkeypatch.setattr(screening, "_FEW_VALUES", 0)
     X, y = arrays(600, 200, 0.1)
     y = y + np.random.default_rng(1).logistic(size=600) > 0 if isinstance(model, sf.SteadyClassifier) else y
-    dense = model.fit(X.toarray(), y).coef_
-    predicted = model.predict(X)
+    # After screening, "auto" is EBIC.
+    whole = clone(model).set_params(criterion="ebic").fit(X.toarray(), y)
+    dense, predicted = whole.coef_, whole.predict(X)
     model.fit(X, y)
     assert len(model.result_.coef) < 200
     assert_array_equal(model.coef_ != 0, dense != 0)
