@@ -124,7 +124,10 @@ class Sandwich:
 
     def influence(self, contrasts: Floats) -> Floats:
         """Contrasts x subjects: a root of the uncorrected covariance, whose columns pair up between fits."""
-        return np.hstack([contrasts @ self._pooled(piece, self._inverse @ piece.scores) for piece in self._pieces()])
+        return np.hstack(list(self.influence_by_piece(contrasts)))
+
+    def influence_by_piece(self, contrasts: Floats) -> Iterator[Floats]:
+        return (contrasts @ self._pooled(piece, self._inverse @ piece.scores) for piece in self._pieces())
 
     @property
     def model(self) -> Floats:

@@ -43,10 +43,11 @@ def compare(estimate: Estimate, rows: dict[str, Floats]) -> Sensitivity:
     one, other = (fit.to_coef[1] @ fit.theta + (slots == 0) * model.shift for fit in fits)
     if not (robust.has_errors and classical.has_errors):
         return Sensitivity(slots, one, other, np.full(len(slots), np.nan), slots[:0])
-    moves, plain_moves = (fit.sandwich.influence(fit.to_coef[1]) for fit in fits)
-    errors, gap = np.linalg.norm(moves, axis=1), np.abs(one - other)
+    squares = np.zeros((2, len(slots)))
+    for moves, plain_moves in zip(*(fit.sandwich.influence_by_piece(fit.to_coef[1]) for fit in fits), strict=True):
+        squares += [np.vecdot(part, part) for part in (moves, moves - plain_moves)]
     # Two fits that agree within the solver's tolerance have no difference to test.
-    noise = np.maximum(np.linalg.norm(moves - plain_moves, axis=1), 1e-300)
+    (errors, noise), gap = np.maximum(np.sqrt(squares), 1e-300), np.abs(one - other)
     units = model.counts.sum() if model.sample.independent else model.units.count
     p_value = np.where(gap <= 1e-3 * errors, 1.0, 2 * special.stdtr(units - 1, -gap / noise))
     # Errors on one side always move the intercept. That is no finding, unless the intercept is the whole model.
