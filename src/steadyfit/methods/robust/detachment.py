@@ -9,6 +9,7 @@ from scipy import special
 from steadyfit.methods.robust import constants
 from steadyfit.parts.scales import MAD_TO_SD, median
 from steadyfit.support.arrays import Floats
+from steadyfit.support.compiled import kernel
 
 _SHAPES = np.array(constants.TAIL_SHAPES)[:, None]
 _LOG_PRIOR = -constants.TAIL_PRIOR * np.arange(len(_SHAPES))[:, None]
@@ -53,12 +54,20 @@ def attachment(values: Floats, counts: Floats, least: float, dependence: float =
 
 def _binned(excess: Floats, counts: Floats) -> tuple[Floats, Floats]:
     """The values too near to be detached, as the means and counts of narrow bins. That spares sorting them."""
-    inside = (excess > -constants.TIE) & (excess < constants.NEAREST)
-    # Values tied with the median belong half to each side.
-    sizes, counts = excess[inside].clip(min=0), counts[inside] * ramp(excess[inside], (-constants.TIE, constants.TIE))
-    bins = (sizes / _INNER_BIN).astype(int)
-    totals = np.bincount(bins, counts)
-    return np.bincount(bins, counts * sizes)[totals > 0] / totals[totals > 0], totals[totals > 0]
+    totals, sums = np.zeros((2, int(constants.NEAREST / _INNER_BIN) + 1))
+    _fill_bins(excess, counts, constants.TIE, constants.NEAREST, totals, sums)
+    return sums[totals > 0] / totals[totals > 0], totals[totals > 0]
+
+
+@kernel
+def _fill_bins(excess: Floats, counts: Floats, tie: float, nearest: float, totals: Floats, sums: Floats) -> None:
+    for i in range(len(excess)):
+        if -tie < excess[i] < nearest:
+            # Values tied with the median belong half to each side.
+            size, count = max(excess[i], 0.0), counts[i] * min((excess[i] + tie) / (2 * tie), 1.0)
+            place = int(size / _INNER_BIN)
+            totals[place] += count
+            sums[place] += count * size
 
 
 def _gaps(sizes: Floats, counts: Floats, first: int, step: float, caution: float) -> Floats:

@@ -176,10 +176,13 @@ class ErrorModel:
 
 def _attached_levels(ties: Ties, caution: float) -> Floats:
     """Each row's attachment in one column. A distinct value counts once: many rows at a dose do not make it wrong."""
-    if len(ties.levels) < constants.FEWEST_LEVELS:
-        return np.ones(len(ties.codes))
-    kept = attachment(ties.levels, np.ones(len(ties.levels)), ties.least, caution=caution)
-    return np.where(ties.honest, 1.0, kept[ties.codes])
+    levels, values, attached = ties.levels, ties.values, np.ones(len(ties.values))
+    if len(levels) >= constants.FEWEST_LEVELS:
+        kept = attachment(levels, np.ones(len(levels)), ties.least, caution=caution)
+        core = levels[kept == 1]
+        outer = ((values < core[0]) | (values > core[-1])) & ~ties.honest
+        attached[outer] = kept[np.searchsorted(levels, values[outer], side="right") - 1]
+    return attached
 
 
 def _gross(errors: Floats, weights: Floats, least: float) -> Floats:
