@@ -56,6 +56,15 @@ def test_selection_keeps_factors_curves_and_their_index(data):
     assert_allclose(selector.estimator_.coef_[[0, 1, 3]], [2, 0, -3], atol=0.3)
 
 
+@pytest.mark.parametrize("smooth", [True, [0], "a"])
+def test_a_bent_effect_with_no_slope_is_fitted_and_counts_as_selected(data, smooth):
+    X = data[0][["a", "noise"]]
+    truth = 3 * np.cos(X["a"])
+    model = sf.SteadyRegressor(smooth=smooth).fit(X, truth + np.random.default_rng(1).normal(0, 0.3, len(X)))
+    assert np.mean((model.predict(X) - truth) ** 2) < 0.02
+    assert list(model.coef_ != 0) == [True, False]
+
+
 def test_positions_name_columns_of_arrays_and_frames(data):
     X, y, _ = data
     X = X.drop(columns="site")

@@ -31,6 +31,7 @@ except ImportError as error:
     ) from error
 
 _CHUNK_VALUES = 1 << 22
+_ROLE_OPTIONS, _TERM_OPTIONS = ("index", "time", "offset", "cluster"), ("keep", "varying", "smooth")
 
 
 # scikit-learn reads the options from the signature of __init__, which a dataclass lets both estimators share.
@@ -39,6 +40,7 @@ class _SteadyEstimator(BaseEstimator):
     index: str | int | None = None
     varying: Any = None
     basis: Any = "spline"
+    smooth: Any = False
     time: str | int | None = None
     correlation: str | None = None
     cluster: str | int | None = None
@@ -73,20 +75,18 @@ class _SteadyEstimator(BaseEstimator):
         """X is what `_checked` gave."""
         names = self._names
         options = self.get_params(deep=False) | {"family": family}
-        for option in ("index", "time", "offset", "cluster"):
+        for option in _ROLE_OPTIONS:
             if options[option] is not None:
                 options[option] = _column_name(option, options[option], names)
-        for option in ("keep", "varying"):
-            if not isinstance(given := options[option], CorrelationScreen | None):
+        for option in _TERM_OPTIONS:
+            if not isinstance(given := options[option], CorrelationScreen | bool | None):
                 listed = [given] if isinstance(given, str | Integral) else given
                 options[option] = [_column_name(option, column, names, "Intercept") for column in listed]
         if not issparse(X) or fits_whole(X.shape, X.nnz):
             self.result_ = self._fit_columns(X, np.arange(len(names)), y, groups, sample_weight, options)
         else:
-            roles = [options[option] for option in ("index", "time", "offset", "cluster")]
-            roles += [
-                name for option in ("keep", "varying") if isinstance(options[option], list) for name in options[option]
-            ]
+            roles = [options[option] for option in _ROLE_OPTIONS]
+            roles += [name for option in _TERM_OPTIONS if isinstance(options[option], list) for name in options[option]]
             numbers = y.cat.codes if y.dtype == "category" else y
             self.result_ = fit_screened(
                 X,
@@ -166,8 +166,8 @@ class _SteadyEstimator(BaseEstimator):
 class SteadyRegressor(RegressorMixin, _SteadyEstimator):
     """Robust, sparse regression of a number; with `family`, of a count, an amount or a proportion.
 
-    The options are those of `steadyfit.fit`. `index`, `time`, `cluster`, `offset`, `keep` and `varying` give columns
-    of X by name or position. Missing values are an error unless `missing="drop"`. Unless `weight_type`
+    The options are those of `steadyfit.fit`. `index`, `time`, `cluster`, `offset`, `keep`, `varying` and `smooth` give
+    columns of X by name or position. Missing values are an error unless `missing="drop"`. Unless `weight_type`
     says otherwise, whole-number `sample_weight` repeats rows, and of other weights only the ratios matter.
 
     Attributes:

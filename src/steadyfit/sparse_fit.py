@@ -85,6 +85,7 @@ def _refuse_what_needs_every_column(options: dict[str, Any], by_information: boo
         "The adaptive lasso": penalty not in (None, "none") and isinstance(as_penalty(penalty), AdaptiveLasso),
         "This criterion": not by_information,
         "An index without a list in varying": options["index"] is not None and not isinstance(options["varying"], list),
+        "smooth=True": options["smooth"] is True,
         'missing="drop"': options["missing"] == "drop",
     }.items():
         if given:

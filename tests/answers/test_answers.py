@@ -36,8 +36,14 @@ def assert_same(found, expected, rtol=1e-6):
 def test_a_contrast_of_one_row_is_that_row(data, options):
     fit = sf.fit("y ~ x + z + arm + flag", data, **options)
     table = fit.table()
+    unused = table.index[table["std_error"].isna()]
+    table = table.drop(unused)
     found = fit.contrast([{name: 1} for name in table.index])
     assert_frame_equal(found.drop("joint"), table, rtol=1e-6)
+    assert all(":u[" in name for name in unused)
+    if len(unused):  # The functions that a smooth curve does without.
+        with pytest.warns(sf.FitWarning, match="no estimate"):
+            assert fit.contrast([{name: 1} for name in unused])["estimate"].isna().all()
 
 
 def test_an_effect_holds_whatever_was_selected(data):

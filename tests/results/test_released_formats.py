@@ -18,6 +18,7 @@ MODELS = [
     for line in lzma.decompress((HERE.with_name(folder) / "models.jsonl.xz").read_bytes()).splitlines()
 ]
 ROWS = typed_rows(pd.read_csv(HERE / "rows.csv"))
+CATEGORIES = ("g", "grade", "other_flag")
 
 
 def leaves(value, place=""):
@@ -32,6 +33,12 @@ def assert_answers_as_stored(fit, model):
     stored, found = dict(leaves(model["answers"])), dict(leaves(answers(fit, ROWS, model["index"])))
     # A later release may add columns to a table, but no rows.
     assert not [place for place in found.keys() - stored.keys() if "/columns/" not in place]
+    if model["index"] in CATEGORIES:
+        # Their levels can be independent, and then each processor turns the band's 4,000 draws another way.
+        for place in [place for place in stored if "/band_" in place and isinstance(stored[place], float)]:
+            width = stored[place.replace("band_low", "ci_low").replace("band_high", "ci_high")]
+            width -= stored[place.replace("band_low", "estimate").replace("band_high", "estimate")]
+            assert found[place] == pytest.approx(stored.pop(place), abs=0.05 * abs(width))
     numbers = [place for place, value in stored.items() if isinstance(value, float)]
     assert_allclose([found[place] for place in numbers], [stored.pop(place) for place in numbers], 1e-8, 1e-11)
     assert {place: found[place] for place in stored} == stored

@@ -55,8 +55,8 @@ def smoothed(rough: Pilot, regrow: bool = True) -> Smoothed:
 
 def _rescaled(pilot: Pilot, rough: Pilot) -> Pilot:
     """What the small curves missed is no error. A robust loss keeps its scale, which sets its corners."""
-    equation = rough.equation
-    if not (equation.linear and equation.classical):
+    equation, exact = rough.equation, rough.scale <= 2 * rough.model.floor
+    if exact or not (equation.linear and equation.classical):
         return pilot
     weights = equation.precision.independent_weights
     new, old = (weights @ own.state.residual**2 / max(own.n_rows - own.n_fitted, 1) for own in (pilot, rough))

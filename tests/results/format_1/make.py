@@ -1,5 +1,6 @@
-"""Write models.jsonl.xz and rows.csv. Run it as a module from `tests/`, with the source of commit 84de960 on PYTHONPATH.
+"""Write models.jsonl.xz and rows.csv.
 
+Run it as a module from `tests/`, with the source of commit 84de960 on PYTHONPATH.
 Each line holds one model's name, its index, the text that `Fit.save` wrote, and that release's answers.
 """
 

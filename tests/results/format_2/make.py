@@ -1,4 +1,7 @@
-"""Write models.jsonl.xz, in the form of format 1's. Run it as a module from `tests/`, and never after format 2 changes."""
+"""Write models.jsonl.xz, in the form of format 1's.
+
+Run it as a module from `tests/`, and never after format 2 changes.
+"""
 
 from pathlib import Path
 
