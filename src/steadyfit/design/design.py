@@ -1,18 +1,22 @@
 """The standardized matrix of a layout, its penalty groups, and the map from its coefficients to the data's units."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from steadyfit.design.bands import banded_form
 from steadyfit.design.blocks import Indices
 from steadyfit.design.hierarchy import Hierarchy, free_of_lower_terms, row_discounts
 from steadyfit.design.layout import Layout
 from steadyfit.design.rank import EXACT, ILL_CONDITIONED, novelty
-from steadyfit.design.scaling import discount, equal_runs, orthonormalize
+from steadyfit.design.scaling import discount, equal_runs, orthonormalize, orthonormalize_banded
 from steadyfit.design.standardizer import Standardizer
+from steadyfit.solve.banded import Banded
+from steadyfit.solve.columns import Matrix
+from steadyfit.solve.equation import Equation
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.memory import require_memory
@@ -41,6 +45,16 @@ class Design:
     grouped: bool
     margins: Hierarchy  # Between terms: an interaction or a power brings its lower terms.
     roughness: Roughness | None = None
+    bands: Banded | None = None  # The layout's own columns, if they have this form.
+
+    @cached_property
+    def banded(self) -> Banded | None:
+        return None if self.bands is None else self.bands @ self.to_units
+
+    def matrix_for(self, equation: Equation) -> Matrix:
+        """In the form in which this equation is quickest to solve without selection."""
+        fits = self.bands is not None and equation.precision.diagonal and equation.loss.smooth
+        return self.banded if fits else self.matrix
 
     @property
     def n_constants(self) -> int:
@@ -109,7 +123,11 @@ def build_design(
     matrix[:, layout.unused] = 0.0
     # With centred covariates the baseline curve is a nuisance: it is judged after the terms are chosen.
     factors = np.where(layout.term < 0, varies & (not grouped), np.r_[term_factors, 0.0][layout.term])
-    shares = novelty(matrix, np.lexsort((factors > 0, layout.term >= 0))) if drop_redundant else np.ones(n_slots)
+    bands, shares = None, np.ones(n_slots)
+    if drop_redundant:
+        bands = banded_form(whole, x, indices, *(own[: layout.n_covariates] for own in (columns.center, columns.scale)))
+        order = np.lexsort((factors > 0, layout.term >= 0))
+        shares = novelty(matrix, order, None if bands is None else bands[:, places] @ to_units)
     slots = np.flatnonzero(shares > ILL_CONDITIONED)
     if len(slots) < n_slots:
         for place in np.flatnonzero(slots != np.arange(len(slots))):
@@ -125,7 +143,8 @@ def build_design(
     if rescale and not groups.all_single:
         covariates = np.where(shares[layout.covariate] > ILL_CONDITIONED, layout.covariate, 0)[slots]
         sources = np.searchsorted(slots, covariates)
-        to_units = to_units @ _orthonormalize_groups(matrix, groups, weights, sources, columns.reach[covariates])
+        banded = None if bands is None else bands[:, places] @ to_units
+        to_units = to_units @ _orthonormalize(matrix, banded, groups, weights, sources, columns.reach[covariates])
     if discounts:
         rows = discounts if weights is None else {group: weights * own for group, own in discounts.items()}
         to_units = to_units @ free_of_lower_terms(matrix, groups, margins, layout.term[first] < 0, rows, varies[first])
@@ -134,10 +153,9 @@ def build_design(
     # A roughness penalty settles what the rows leave open.
     redundant = np.setdiff1d(np.flatnonzero((shares <= ILL_CONDITIONED) & ~layout.penalized), layout.unused)
     doubtful = redundant[shares[redundant] > EXACT + rounding]
-    design = Design(
-        matrix, groups, whole, places[slots], places[redundant], places[doubtful], to_units, grouped, margins
-    )
-    return design if whole is layout else replace(design, to_units=_placed(to_units, places, len(whole.term)))
+    to_units = to_units if whole is layout else _placed(to_units, places, len(whole.term))
+    used, redundant, doubtful = places[slots], places[redundant], places[doubtful]
+    return Design(matrix, groups, whole, used, redundant, doubtful, to_units, grouped, margins, bands=bands)
 
 
 def _placed(to_units: Any, places: Ints, n_slots: int) -> Any:
@@ -147,7 +165,9 @@ def _placed(to_units: Any, places: Ints, n_slots: int) -> Any:
     return sparse.csc_array((own.data, places[own.indices], own.indptr), shape=(n_slots, own.shape[1]))
 
 
-def _orthonormalize_groups(matrix: Floats, groups: Groups, weights: Floats | None, sources: Ints, reach: Floats) -> Any:
+def _orthonormalize(
+    matrix: Floats, banded: Banded | None, groups: Groups, weights: Floats | None, sources: Ints, reach: Floats
+) -> Any:
     """In place. Returns the block-diagonal map from the new coefficients to the old.
 
     Rows count less where a column's covariate, column `sources`, is beyond its `reach`. A basis function's own peak
@@ -164,7 +184,11 @@ def _orthonormalize_groups(matrix: Floats, groups: Groups, weights: Floats | Non
             part = slice(*groups.starts[g : g + 2])
             own, places = np.unique(sources[part], return_index=True)
             rows[g - first] *= discount(matrix[:, own], reach[part][places])
-        blocks = matrix.T[groups.starts[first] : groups.starts[last]].reshape(last - first, size, -1).mT
-        values[ends[first] - size**2 : ends[last - 1]] = orthonormalize(blocks, rows).mT.ravel()
+        part = slice(groups.starts[first], groups.starts[last])
+        if banded is not None and last == first + 1 and size > 2 * len(banded.values):
+            transform = orthonormalize_banded(matrix[:, part], banded[:, part], rows[0])
+        else:
+            transform = orthonormalize(matrix.T[part].reshape(last - first, size, -1).mT, rows)
+        values[ends[first] - size**2 : ends[last - 1]] = transform.mT.ravel()
     rows_of_columns = groups.columns(groups.spread(np.arange(len(groups.sizes))))
     return sparse.csc_array((values, rows_of_columns, np.r_[0, np.cumsum(groups.spread(groups.sizes))]))

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.solve.columns import Matrix, squared_lengths
+from steadyfit.solve.banded import Banded
+from steadyfit.solve.columns import Matrix, row_products, squared_lengths
 from steadyfit.support.arrays import Floats, Ints
 
 # Below this share of its length left over, a column's coefficient would be mostly rounding error.
@@ -15,11 +16,11 @@ _CHUNK_VALUES = 1 << 20
 _MOST_COLUMNS = 2000
 
 
-def novelty(matrix: Matrix, order: Ints) -> Floats:
+def novelty(matrix: Matrix, order: Ints, banded: Banded | None = None) -> Floats:
     """For each column, the share of its length that the columns before it in `order` do not explain.
 
     Shares above 1e-4 are only known to be so. With nearly as many columns as rows some are dependent by
-    necessity, so then only constant and repeated columns are sought.
+    necessity, so then only constant and repeated columns are sought. `banded` is the same matrix.
     """
     n_rows, width = matrix.shape
     lengths = squared_lengths(matrix)
@@ -30,11 +31,13 @@ def novelty(matrix: Matrix, order: Ints) -> Floats:
         return shares
     step = max(_CHUNK_VALUES // width, 4 * width)
     chunks, gram = [slice(start, start + step) for start in range(0, n_rows, step)], np.zeros((width, width))
-    for rows in chunks:
+    if banded is not None:
+        gram = banded.cross_products(banded, 1 / _excess(banded))
+    for rows in chunks if banded is None else ():
         block = _balanced(matrix[rows])
         gram += block.T @ block
     gram = gram[np.ix_(order, order)]
-    norms = np.sqrt(gram.diagonal())
+    norms = np.sqrt(np.abs(gram.diagonal()))
     try:
         if (np.linalg.cholesky(gram).diagonal() > 1e-4 * norms).all():
             return shares
@@ -56,8 +59,12 @@ def novelty(matrix: Matrix, order: Ints) -> Floats:
 
 def _balanced(block: Floats) -> Floats:
     """Shrink huge rows, which would make any two columns look alike. Exact dependence is unaffected."""
-    excess = np.einsum("ij,ij->i", block, block) / (1000.0 * block.shape[1])
-    return block if excess.max() <= 1 else block / np.sqrt(np.maximum(excess, 1.0))[:, None]
+    excess = _excess(block)
+    return block if excess.max() <= 1 else block / np.sqrt(excess)[:, None]
+
+
+def _excess(matrix: Matrix) -> Floats:
+    return np.maximum(row_products(matrix, matrix) / (1000.0 * matrix.shape[1]), 1.0)
 
 
 def _repeats(matrix: Matrix, order: Ints, lengths: Floats) -> Ints:

@@ -5,6 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from steadyfit.parts.scales import center_and_spread, median
+from steadyfit.solve.banded import Banded
 from steadyfit.support.arrays import Floats, Ints
 
 # Robust moments pull values in to this many robust spreads of the median.
@@ -101,4 +102,11 @@ def orthonormalize(block: Floats, weights: Floats) -> Floats:
     rooted = block.mT if (weights == 1).all() else block.mT * np.sqrt(weights)[..., None, :]
     transform = whitening(rooted @ rooted.mT / block.shape[-2])
     block[:] = (transform.mT @ block.mT).mT
+    return transform
+
+
+def orthonormalize_banded(block: Floats, banded: Banded, weights: Floats) -> Floats:
+    """`orthonormalize`, for a `block` that equals `banded`."""
+    transform = whitening(banded.cross_products(banded, weights) / len(block))
+    (banded @ transform).write(block)
     return transform

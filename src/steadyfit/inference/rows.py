@@ -10,7 +10,7 @@ REJECTED = 0.5
 
 
 def judge_rows(estimate: Estimate) -> dict[str, Floats]:
-    """The columns of `Fit.diagnostics`, in the sample's order."""
+    """The columns of `Fit.diagnostics` but the distance, in the sample's order."""
     pilot, model = estimate.pilot, estimate.model
     y, offset = model.sample.y, model.sample.offset
     state = pilot.equation.at(model.design.matrix @ estimate.theta)
@@ -28,7 +28,6 @@ def judge_rows(estimate: Estimate) -> dict[str, Floats]:
         "leverage_weight": np.ones(len(y)) if leverage is None else leverage,
         "outlier": trust < REJECTED,
         "standardized_residual": state.residual * (1.0 if precisions is None else np.sqrt(precisions)),
-        "distance": np.sqrt(model.distances.squared),
     }
 
 

@@ -1,6 +1,7 @@
 """The sandwich covariance by independent unit, with Bell and McCaffrey's small-sample correction."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from steadyfit.solve.equation import Equation, State
 from steadyfit.support.arrays import Floats
 
 _MOST_TERMS = 40
-_HIGHEST_LEVERAGE = 0.9999
+HIGHEST_LEVERAGE = 0.9999
 _MOST_KEPT_VALUES = 1 << 22
 # With this few subjects behind a coefficient, the fit passes through them and their residuals hide its error.
 _FEW_DF = 3.0
@@ -58,42 +59,15 @@ class Sandwich:
         roughness: Roughness | None = None,
     ) -> None:
         precision, width = equation.precision, columns(slice(0, 1)).shape[1]
-
-        series = units.count > precision.clusters.count
+        self._equation, self._state, self._columns, self._units = equation, state, columns, units
+        self._slopes, self._elasticity, self._copies, self._staying = slopes, elasticity, copies, staying
+        self._series = units.count > precision.clusters.count
         # Where few blocks of a series carry a coefficient, as for a step, all blocks estimate the model's variance.
-        self.pooled_df = units.count - 1.0 if series else 0.0
-        runs = list(precision.chunks(width, None if series else units))
-        # How the score answers to the parameters of the weights for dropout.
-        answer = staying and sum((columns(rows).T * state.score[rows]) @ staying.gradients[rows] for rows in runs)
-
-        def pieces() -> Iterator[_Piece]:
-            for rows in runs:
-                own, matrix = units.within(rows), columns(rows)
-                if series:
-                    matrix = matrix if state.gain is None else matrix * state.gain[:, None]
-                    left, right = precision.whiten(matrix), precision.whiten(matrix * slopes[:, None])
-                    scores = own.weighted_totals(left, whitened_scores(equation, state)).T
-                else:
-                    left, right = equation.jacobian_factors(state, matrix, slopes, rows)
-                    scores = own.weighted_totals(matrix, state.score[rows]).T
-                if staying is not None:
-                    scores = scores - answer @ own.total(staying.moves[rows]).T
-                yield _Piece(own, left, right, scores, copies[rows][own.starts[:-1]], rows)
-
-        def discount(rows: slice) -> Floats:
-            """What the subjects' weights take off the bread."""
-            subjects = precision.clusters.within(rows)
-            scores = subjects.weighted_totals(columns(rows), state.score[rows])
-            misfit = np.maximum(subjects.total(state.score[rows] * state.residual[rows]), 1e-300)
-            return (scores.T * (elasticity[rows][subjects.starts[:-1]] / misfit)) @ scores
-
-        kept = list(pieces()) if len(copies) * width <= _MOST_KEPT_VALUES else None
-        self._pieces = lambda: kept or pieces()
+        self.pooled_df = units.count - 1.0 if self._series else 0.0
+        self._runs = list(precision.chunks(width, None if self._series else units))
+        self._keeps_pieces, self._kept = len(copies) * width <= _MOST_KEPT_VALUES, list[_Piece]()
         self._residual_share = max(1 - (width if roughness is None else roughness.shares.sum()) / n_rows, 0.0)
-        self.bread, lost, self.plain, self.corrected = np.zeros((4, width, width))
-        for piece in self._pieces():
-            self.bread += piece.left.T @ piece.right
-            lost += discount(piece.rows) if elasticity[piece.rows].any() else 0.0
+        self.bread, lost = self._breads()
         if roughness is not None:
             self.bread += np.diag(equation.n * roughness.ridge)
         self._inverse = np.linalg.inv(self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150))
@@ -103,20 +77,75 @@ class Sandwich:
             lost = self._inverse @ lost
             lost *= 0.7 / max(np.linalg.eigvals(lost).real.max(), 0.7)
             self._response = np.linalg.inv(np.eye(width) - lost)
-        distances = []
+        # These two are set before the covariances are read. `widening` allows for an estimated working covariance.
+        self.widening: Floats | None = None
+        self._bias: Floats | float = 0.0
+
+    @cached_property
+    def _sums(self) -> tuple[Floats, Floats, Floats]:
+        return self._meats()
+
+    @cached_property
+    def plain(self) -> Floats:
+        return self._sums[0] + self._bias
+
+    @cached_property
+    def corrected(self) -> Floats:
+        own, widening = self._sums[1], self.widening
+        return (own if widening is None else widening @ own @ widening.T) + self._bias
+
+    def _pieces(self) -> Iterable[_Piece]:
+        if self._keeps_pieces and not self._kept:
+            self._kept = list(map(self._piece, self._runs))
+        return self._kept or map(self._piece, self._runs)
+
+    def _piece(self, rows: slice) -> _Piece:
+        equation, state, own, matrix = self._equation, self._state, self._units.within(rows), self._columns(rows)
+        if self._series:
+            matrix = matrix if state.gain is None else matrix * state.gain[:, None]
+            left, right = equation.precision.whiten(matrix), equation.precision.whiten(matrix * self._slopes[:, None])
+            scores = own.weighted_totals(left, whitened_scores(equation, state)).T
+        else:
+            left, right = equation.jacobian_factors(state, matrix, self._slopes, rows)
+            scores = own.weighted_totals(matrix, state.score[rows]).T
+        if self._staying is not None:
+            scores = scores - self._answer @ own.total(self._staying.moves[rows]).T
+        return _Piece(own, left, right, scores, self._copies[rows][own.starts[:-1]], rows)
+
+    @cached_property
+    def _answer(self) -> Floats:
+        """How the score answers to the parameters of the weights for dropout."""
+        assert self._staying is not None
+        score, gradients = self._state.score, self._staying.gradients
+        return np.sum([(self._columns(rows).T * score[rows]) @ gradients[rows] for rows in self._runs], axis=0)
+
+    def _breads(self) -> tuple[Floats, Floats]:
+        """The bread, and what the subjects' weights take off it."""
+        state, (bread, lost) = self._state, np.zeros((2, *2 * self._columns(slice(0, 1)).shape[1:]))
+        for piece in self._pieces():
+            bread += piece.left.T @ piece.right
+            if (elasticity := self._elasticity[rows := piece.rows]).any():
+                subjects = self._equation.precision.clusters.within(rows)
+                scores = subjects.weighted_totals(self._columns(rows), state.score[rows])
+                misfit = np.maximum(subjects.total(state.score[rows] * state.residual[rows]), 1e-300)
+                lost += (scores.T * (elasticity[subjects.starts[:-1]] / misfit)) @ scores
+        return bread, lost
+
+    def _meats(self) -> tuple[Floats, Floats, Floats]:
+        """The covariance without and with the correction, and the squared length of each unit's deletion."""
+        (plain, corrected), lengths = np.zeros((2, *self.bread.shape)), []
         for piece in self._pieces():
             moves = self._inverse @ piece.scores
-            corrected, deletions = self._inflate(piece, moves)
-            moves, corrected = self._pooled(piece, moves), self._pooled(piece, corrected)
-            self.plain += moves @ moves.T
-            self.corrected += corrected @ corrected.T
-            distances.append(self._lengths(deletions / piece.copies))
-        self._deletion_lengths = np.concatenate(distances)
+            inflated, deletions = self._inflate(piece, moves)
+            moves, inflated = self._pooled(piece, moves), self._pooled(piece, inflated)
+            plain += moves @ moves.T
+            corrected += inflated @ inflated.T
+            lengths.append(self._lengths(deletions / piece.copies))
+        return plain, corrected, np.concatenate(lengths)
 
     def allow_for_bias(self, variances: Floats) -> None:
         """A roughness penalty pulls each column's score by about the root of its entry in `variances`."""
-        bias = (self._inverse * variances) @ self._inverse.T
-        self.plain, self.corrected = self.plain + bias, self.corrected + bias
+        self._bias = (self._inverse * variances) @ self._inverse.T
 
     def _pooled(self, piece: _Piece, moves: Floats) -> Floats:
         """Scaled so that a move's square is the sum of its copies' squares."""
@@ -146,7 +175,7 @@ class Sandwich:
         clusters, left, right, *_ = piece
         if clusters.all_single:
             leverage = np.einsum("ij,ij->j", self._inverse @ left.T, right.T) / piece.copies
-            leverage = leverage.clip(0, _HIGHEST_LEVERAGE)
+            leverage = leverage.clip(0, HIGHEST_LEVERAGE)
             return moves / np.sqrt(1 - leverage), moves / (1 - leverage)
         halves, wholes, term, coefficient = moves.copy(), moves.copy(), moves, 1.0
         first = least = self._lengths(moves).sum()
@@ -165,7 +194,7 @@ class Sandwich:
         return halves, wholes
 
     def cooks_distances(self, dispersion: float) -> Floats:
-        return self._deletion_lengths / (len(self.bread) * dispersion)
+        return self._sums[2] / (len(self.bread) * dispersion)
 
     def _sides(self, contrasts: Floats) -> Iterator[tuple[_Piece, Floats, Floats]]:
         """Contrasts x rows, twice: their product, summed by subject, is its share of the model's variance."""
@@ -176,12 +205,17 @@ class Sandwich:
 
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Satterthwaite's, for each row of `contrasts`: about how many subjects carry its variance."""
+        sums, squares = self._shares(contrasts)
+        return np.maximum(self._carriers(sums**2, squares), 1.0)
+
+    def _shares(self, contrasts: Floats) -> tuple[Floats, Floats]:
+        """The sum of the units' shares of each contrast's variance, and that of their squares."""
         sums, squares = np.zeros((2, len(contrasts)))
         for piece, left, right in self._sides(contrasts):
             shares = piece.clusters.total((left * right).T).T
             sums += shares.sum(axis=1)
             squares += np.vecdot(shares, shares / piece.copies)
-        return np.maximum(self._carriers(sums**2, squares), 1.0)
+        return sums, squares
 
     def fallback(self, df: Floats) -> tuple[Floats, Floats]:
         """How far the model's variance is a floor under one with `df` degrees of freedom, and what those become."""

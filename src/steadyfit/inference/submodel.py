@@ -1,12 +1,14 @@
 """One fit on some of the design's columns, under a pilot's weights and correlation, with its errors and tests."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 from scipy import special
 
+from steadyfit.inference.row_sandwich import RowSandwich
 from steadyfit.inference.sandwich import Sandwich
 from steadyfit.inference.uncertainty import Uncertainty, root_of
 from steadyfit.methods.covariance import error_widening
@@ -76,18 +78,20 @@ class Submodel:
         to_units = self.pilot.model.design.to_units.tocsc()
         runs = Clusters(to_units.indptr)  # Several times faster than indexing the sparse matrix.
         entries, owners = runs.rows_of(self.columns), np.repeat(np.arange(len(self.columns)), runs.sizes[self.columns])
-        slots, places = np.unique(to_units.indices[entries], return_inverse=True)
+        reached = np.bincount(to_units.indices[entries]) > 0
+        slots, places = np.flatnonzero(reached), (np.cumsum(reached) - 1)[to_units.indices[entries]]
         require_memory(30.0 * self.width**2, f"The covariance of {self.width:,} coefficients", "Merge levels.")
-        matrix = np.zeros((len(slots), len(self.columns)))
-        np.add.at(matrix, (places, owners), to_units.data[entries] * self.pilot.scale)
-        return slots.astype(int), matrix if self.mixing is None else matrix @ self.mixing
+        width, values = len(self.columns), to_units.data[entries] * self.pilot.scale
+        matrix = np.bincount(places * width + owners, values, len(slots) * width).reshape(-1, width)
+        return slots, matrix if self.mixing is None else matrix @ self.mixing
 
     @cached_property
     def sandwich(self) -> Sandwich:
         model, equation = self.pilot.model, self.pilot.equation
         # A trace of slope keeps the bread invertible when all of a rare level is in the loss's linear part.
         slopes = equation.expected_slopes(self.state) + (0.0 if equation.classical else 1e-6)
-        matrix, chosen, mixing = model.design.matrix, self.columns, self.mixing
+        matrix, mixing, banded = model.design.matrix, self.mixing, model.design.banded
+        chosen = slice(None) if len(self.columns) == matrix.shape[1] else self.columns
 
         def columns(rows: slice) -> Floats:
             part = matrix.T[chosen, rows]
@@ -97,7 +101,11 @@ class Submodel:
         copies = model.counts if model.sample.independent else np.ones(len(slopes))
         elasticity = np.broadcast_to(self.pilot.elasticity, len(slopes))
         roughness = model.design.roughness and model.design.roughness.of(self._free)
-        sandwich = Sandwich(
+        kind: Callable[..., Sandwich] = Sandwich
+        if model.sample.independent and slopes.min() >= 0:
+            banded = None if banded is None or mixing is not None else banded[:, chosen]
+            kind = partial(RowSandwich, banded)
+        sandwich = kind(
             equation,
             self.state,
             columns,
@@ -110,9 +118,7 @@ class Submodel:
             roughness,
         )
         if self.pilot.correlation.widens:
-            widening = error_widening(self.pilot, self.state, columns(slice(None)))
-            if widening is not None:
-                sandwich.corrected = widening @ sandwich.corrected @ widening.T
+            sandwich.widening = error_widening(self.pilot, self.state, columns(slice(None)))
         if roughness is not None:
             sandwich.allow_for_bias(equation.n * roughness.ridge * roughness.excess * self.dispersion)
         return sandwich

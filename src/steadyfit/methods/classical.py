@@ -15,7 +15,7 @@ class Classical(Method):
 
     def pilot(self, model: Model) -> Pilot:
         n_rows, width, penalized = model.sample.n_rows, model.design.matrix.shape[1], model.options.penalty is not None
-        plain, free = model.problem(model.equation(self.loss)), model.design.groups.factors == 0
+        plain, free = model.plain_problem(model.equation(self.loss)), model.design.groups.factors == 0
         if not penalized or width <= max(n_rows / 10, min(10, n_rows / 3)):
             start = solve_unpenalized(plain, tolerance=1e-3)
             return self.resume(model, start.theta, np.ones_like(free), by_pair=not penalized)

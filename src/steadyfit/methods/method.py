@@ -78,7 +78,7 @@ class Method:
         current: Correlation | None = None,
     ) -> Pilot:
         """The scale from the residuals of `theta`, and the correlation from their scores, under these row weights."""
-        eta, family, scale, weights = model.design.matrix @ theta, model.options.family, 1.0, model.weights
+        eta, family, scale, weights = model.predictor(theta), model.options.family, 1.0, model.weights
         n_rows = max(float(model.counts.sum() if trust is None else model.counts @ trust), 2.0)
         roots = 1.0 if subject_weight is None else np.sqrt(subject_weight)
         if trust is not None:
@@ -146,9 +146,7 @@ class Method:
                 structure = pilot.correlation.name
             if self.ran_away(pilot):
                 return replace(pilot, theta=before, settled=False)
-            moved = (
-                median(np.abs(model.design.matrix @ (pilot.theta - before))) / pilot.scale / model.options.family.unit
-            )
+            moved = median(np.abs(model.predictor(pilot.theta - before))) / pilot.scale / model.options.family.unit
             if moved < rest:
                 return pilot
             failures = 0 if pilot.solved else failures + 1

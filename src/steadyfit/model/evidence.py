@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from steadyfit.solve.columns import Matrix, squared_lengths, weighted_squares
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Floats
@@ -71,13 +72,17 @@ def measure_groups(pilot: "Pilot", matrix: Floats, groups: Groups) -> Evidence:
     return Evidence(information / groups.sizes / equation.n, ratio, error)
 
 
-def reweighting_excess(pilot: "Pilot", matrix: Floats) -> Floats:
+def reweighting_excess(pilot: "Pilot", matrix: Matrix) -> Floats:
     """By column, the factor that Student's weights add to its variance, since they follow the fit."""
     equation, state, subjects = pilot.equation, pilot.state, pilot.model.clusters
     if not np.any(pilot.elasticity):
         return np.ones(matrix.shape[1])
     misfit = np.maximum(subjects.total(state.score * state.residual), 1e-300)
     pulls = np.broadcast_to(pilot.elasticity, len(matrix))[subjects.starts[:-1]] / misfit
-    white = equation.precision.whiten(matrix)
-    lost = pulls @ subjects.weighted_totals(matrix, state.score) ** 2 / (np.vecdot(white.T, white.T) + 1e-300)
-    return 1 / (1 - lost.clip(0, 0.7)) ** 2
+    if subjects.all_single and equation.precision.diagonal:
+        lost = weighted_squares(matrix, pulls * state.score**2)
+        whole = weighted_squares(matrix, equation.precision.independent_weights)
+    else:
+        lost = weighted_squares(subjects.weighted_totals(matrix, state.score), pulls)
+        whole = squared_lengths(equation.precision.whiten(matrix))
+    return 1 / (1 - (lost / (whole + 1e-300)).clip(0, 0.7)) ** 2

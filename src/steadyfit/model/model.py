@@ -144,6 +144,13 @@ class Model:
     def problem(self, equation: Equation) -> Problem:
         return Problem(self.design.matrix, self.design.groups, equation)
 
+    def plain_problem(self, equation: Equation) -> Problem:
+        """For `solve_unpenalized` and `Problem.reduced` alone, since its matrix may be no array."""
+        return Problem(self.design.matrix_for(equation), self.design.groups, equation)
+
+    def predictor(self, theta: Floats) -> Floats:
+        return (self.design.matrix if self.design.bands is None else self.design.banded) @ theta
+
 
 def units_of(sample: Sample) -> Clusters:
     """Clusters, or else subjects, or else the blocks of a series, or else rows."""

@@ -55,7 +55,7 @@ class Pilot:
 
     @cached_property
     def state(self) -> State:
-        return self.equation.at(self.model.design.matrix @ self.near)
+        return self.equation.at(self.model.predictor(self.near))
 
     def to_coef(self, theta: Floats) -> Floats:
         """Coefficients in the data's units, for one solution or a column of them each."""
@@ -65,13 +65,13 @@ class Pilot:
 
     def refitted(self, tolerance: float = TOLERANCE) -> Self:
         """With `theta` solving the equation on `support`."""
-        problem = self.problem
+        problem = self.model.plain_problem(self.equation)
         if self.model.design.roughness is not None:
             columns, theta = np.flatnonzero(problem.groups.spread(self.support)), np.zeros(len(self.theta))
             solution = solve_with_ridge(self.model.design, self.equation, columns, self.near[columns], tolerance)
             theta[columns] = self.scale * solution.theta
             return replace(self, theta=theta, solved=bool(solution.kkt <= _FAR_FROM_ROOT))
-        if 0.3 < problem.groups.spread(self.support).mean() < 1 and problem.matrix.size > _BIG_MATRIX:
+        if 0.3 < problem.groups.spread(self.support).mean() < 1 and self.model.design.matrix.size > _BIG_MATRIX:
             problem = problem.reduced(self.near)  # Cheaper than a copy of most of the matrix.
         solution = solve_unpenalized(problem, self.support, self.near, tolerance)
         return replace(self, theta=self.scale * solution.theta, solved=bool(solution.kkt <= _FAR_FROM_ROOT))

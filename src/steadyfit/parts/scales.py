@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.support.arrays import Floats
+from steadyfit.support.compiled import kernel
 
 MAD_TO_SD = 1.4826
 _TIE = 1e-8
@@ -32,16 +33,42 @@ def median(values: Floats, counts: Floats | None = None, is_sorted: bool = False
     """Along the first axis. Several times faster than NumPy's, which also searches for NaN."""
     if counts is not None:
         return np.apply_along_axis(quantile, 0, values, 0.5, counts)[()] if values.size else values.sum(axis=0)
-    half = len(values) // 2
     if is_sorted:
-        return (values[half] + values[(len(values) - 1) // 2]) / 2
-    return _median_in_place(values.copy(order="F"))
+        return (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
+    columns = np.require(values.T, float, ["C", "W"]).reshape(-1, len(values))
+    return _medians(columns)[0] if values.ndim == 1 else _medians(columns)
 
 
-def _median_in_place(values: Floats) -> Any:
-    half = len(values) // 2
-    values.partition(half, axis=0)
-    return values[half].copy() if len(values) % 2 else (values[half] + values[:half].max(axis=0)) / 2
+@kernel
+def _medians(columns: Floats) -> Floats:
+    """Quickselect without branches. Each round splits the values between the two ends of a spare row."""
+    size = columns.shape[1]
+    medians, spare = np.empty(len(columns)), np.empty((2, size))
+    for j in range(len(columns)):
+        values, rank, lower, side = columns[j], size // 2, np.nan, 0
+        while True:
+            count, parted = len(values), spare[side]
+            a, b, c = values[count // 7], values[count // 2], values[count - 1 - count // 5]
+            pivot, low, high = max(min(a, b), min(max(a, b), c)), 0, count - 1
+            for i in range(count):
+                value = parted[np.uintp(low)] = parted[np.uintp(high)] = values[i]
+                low += value < pivot
+                high -= value > pivot
+            side = 1 - side
+            if rank < low:
+                values = parted[:low]
+            elif rank > high:
+                values, rank, lower = parted[high + 1 : count], rank - high - 1, pivot
+            else:
+                break
+        if size % 2 or rank > low:
+            lower = pivot
+        elif low:
+            lower = parted[0]
+            for i in range(low):
+                lower = max(lower, parted[i])
+        medians[j] = pivot if lower == pivot else (pivot + lower) / 2
+    return medians
 
 
 def mad(values: Floats, counts: Floats | None = None) -> Any:
@@ -53,7 +80,7 @@ def center_and_spread(matrix: Floats, counts: Floats | None = None, is_sorted: b
     center = median(matrix, counts, is_sorted)
     deviations = np.subtract(matrix, center, order="F", dtype=float)
     np.abs(deviations, out=deviations)
-    spread = MAD_TO_SD * (_median_in_place(deviations) if counts is None else median(deviations, counts))
+    spread = MAD_TO_SD * median(deviations, counts)
     noise = _TIE * deviations.max(axis=0, initial=0.0)
     for j in np.flatnonzero(spread <= noise):
         # Rounding noise on tied values is no spread. A real spread only looks like it beside one or two absurd values.

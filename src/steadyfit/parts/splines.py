@@ -7,11 +7,13 @@ from typing import Self
 import numpy as np
 
 from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.compiled import kernel
 
 # Knots move this far from the quantiles towards even spacing, so that sparse stretches get some too.
 _EVEN_SHARE = 0.3
 # The share of the measure that is spread evenly, so that a function has a size even where there are no rows.
 _EVERYWHERE = 0.01
+_CACHED_ROWS = 2048
 
 
 def quantile_knots(distinct: Floats, intervals: int) -> Floats:
@@ -51,7 +53,7 @@ class BSplines:
         """About where each is largest. As coefficients, these give a straight line."""
         return np.convolve(self._all_knots[1:-1], np.ones(self.degree) / self.degree, "valid")[: self.count]
 
-    def _live(self, index: Floats) -> tuple[Ints, Floats]:
+    def live(self, index: Floats) -> tuple[Ints, Floats]:
         """Which splines are not zero at each value, and their values there, by the Cox-de Boor recursion."""
         index = self.low + (index - self.low) % self.period if self.period else index.clip(self.low, self.high)
         knots, ends = self._all_knots, self.degree + 1
@@ -71,18 +73,16 @@ class BSplines:
 
     def combined(self, index: Floats, mixing: Floats) -> Floats:
         """Index values x the columns of `mixing`, in time that does not grow with the number of splines."""
-        from scipy import sparse
-
-        places, live = self._live(index)
-        starts = np.arange(0, live.size + 1, len(live))
-        return sparse.csr_array((live.T.ravel(), places.T.ravel(), starts), (len(index), self.count)) @ mixing
+        values = np.empty((len(index), mixing.shape[1]), order="F")
+        mix_rows(mixing, *self.live(index), values)
+        return values
 
     def by_roughness(self, index: Floats, weights: Floats | None) -> Floats:
         """Splines x functions that have a mean of zero and about a variance of one over the rows.
 
         Without a period they are uncorrelated too (Demmler and Reinsch's basis). With one they are waves.
         """
-        (places, live), count = self._live(index), self.count
+        (places, live), count = self.live(index), self.count
         weighted = live / len(index) if weights is None else live * (weights / weights.sum())
         means = np.bincount(places.ravel(), weighted.ravel(), count)
         if self.period:
@@ -102,3 +102,19 @@ class BSplines:
         line = self.peaks - means @ self.peaks
         mixing = np.column_stack((line / np.sqrt(line @ gram @ line), curved * np.where(curved[-1] < 0, -1, 1)))
         return mixing - means @ mixing
+
+
+def mix_rows(table: Floats, places: Ints, shares: Floats, out: Floats) -> None:
+    """Row `i` of the column-major `out` becomes `shares[:, i] @ table[places[:, i]]`."""
+    _mix_rows(table.T.copy(), np.ascontiguousarray(places), np.ascontiguousarray(shares), out.T)
+
+
+@kernel
+def _mix_rows(tables: Floats, places: Ints, shares: Floats, columns: Floats) -> None:
+    for start in range(0, columns.shape[1], _CACHED_ROWS):
+        for j in range(len(columns)):
+            column, table = columns[j, start : start + _CACHED_ROWS], tables[j]
+            for k in range(len(shares)):
+                share, place = shares[k, start:], places[k, start:]
+                for i in range(len(column)):
+                    column[i] = (column[i] if k else 0.0) + share[i] * table[np.uintp(place[i])]

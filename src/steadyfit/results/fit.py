@@ -303,7 +303,7 @@ class Fit:
         """
         _, prepared = self._training("diagnostics")
         columns = {}
-        for name, values in self._rows.items():
+        for name, values in (self._rows | {"distance": self._distances}).items():
             columns[name] = np.full(len(prepared.row_labels), False if name == "outlier" else np.nan)
             columns[name][prepared.sample.rows] = values
         return pd.DataFrame(columns, index=prepared.row_labels.copy())
@@ -424,6 +424,11 @@ class Fit:
             return []
         unsettled = None if self._inference.converged else "A fit behind the intervals and tests did not converge."
         return list(filter(None, (unsettled, tables.untested(self._record, self._inference, self._only))))
+
+    @cached_property
+    def _distances(self) -> Floats:
+        """A classical fit has had no use for them."""
+        return np.sqrt(self._training("diagnostics")[0].with_matrix().model.distances.squared)
 
     @cached_property
     def _spread(self) -> Spread | None:

@@ -13,6 +13,7 @@ from steadyfit.select.confounders import confounders
 from steadyfit.select.scoring import GCVScorer, InformationScorer, profiled_score
 from steadyfit.select.swaps import improve_by_swaps, prune, refit_on, with_lower_terms
 from steadyfit.select.working import linearized
+from steadyfit.solve.columns import is_array
 from steadyfit.solve.path import TOLERANCE, adapted, null_solution, solve_unpenalized
 from steadyfit.solve.problem import Problem, Solution
 from steadyfit.support.arrays import Flags, Floats
@@ -44,13 +45,11 @@ class Search:
         self.pilot, self.options = pilot, options or pilot.model.options
         if (penalty := self.options.penalty) is None:
             return
-        rows, near = pilot.problem, pilot.near
-        problem, groups, column_scale, information = (
-            rows.reduced(near),
-            rows.groups,
-            np.ones(len(near)),
-            pilot.information,
-        )
+        rows, near, information = pilot.problem, pilot.near, pilot.information
+        problem = pilot.model.plain_problem(pilot.equation).reduced(near)
+        if not is_array(problem.matrix):
+            problem = rows.reduced(near)
+        groups, column_scale = rows.groups, np.ones(len(near))
         if self._balances(penalty):
             # Columns are scaled in the fit's own metric, and enter in EBIC's order of merit.
             column_scale, information = groups.spread(np.sqrt(information)), np.ones(len(information))
@@ -89,7 +88,8 @@ class Search:
         With `swap`, the refitted models that could be chosen are first improved by exchanging terms.
         """
         if self.options.penalty is None:
-            full = solve_unpenalized(self.pilot.problem, None, self.pilot.near, 1e-3 * TOLERANCE)
+            plain = self.pilot.model.plain_problem(self.pilot.equation)
+            full = solve_unpenalized(plain, None, self.pilot.near, 1e-3 * TOLERANCE)
             objective = full.state.objective
             return [Step(0.0, full.theta, full.kkt, np.nan, np.nan if objective is None else objective)]
         problem, groups, n_rows, criterion = (

@@ -5,6 +5,7 @@ import numpy as np
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Squared
+from steadyfit.solve.columns import Matrix, bordered_gram, cross_products, is_array
 from steadyfit.solve.equation import Equation
 from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
@@ -17,17 +18,33 @@ def linearized(problem: Problem, theta: Floats) -> Problem:
     equation = problem.equation
     if equation.quadratic:
         return problem
-    state = equation.at(problem.matrix @ theta)
+    gain, residual = _gain_and_residual(equation, problem.matrix @ theta)
+    matrix = np.asfortranarray(equation.precision.whiten(problem.matrix * gain[:, None]))
+    y = matrix @ theta + equation.precision.whiten(residual)
+    return Problem(matrix, problem.groups, Equation(y, Squared(), Precision(Clusters.of(len(y))), equation.n))
+
+
+def linearized_gram(equation: Equation, matrix: Matrix, eta: Floats) -> Floats:
+    """The products of `linearized`'s columns and, last, its response. The predictor `eta` may lie outside them."""
+    if equation.quadratic:
+        return bordered_gram(matrix, equation.weighted_precision, equation.y)
+    (gain, residual), precision = _gain_and_residual(equation, eta), equation.precision
+    if is_array(matrix):
+        return precision.gram(matrix * gain[:, None], gain * eta + residual)
+    weights, y = precision.independent_weights, gain * eta + residual
+    border = (weights * gain * y) @ matrix
+    return np.block([[cross_products(matrix, matrix, weights * gain**2), border[:, None]], [border, weights @ y**2]])
+
+
+def _gain_and_residual(equation: Equation, eta: Floats) -> tuple[Floats, Floats]:
+    state = equation.at(eta)
     root = np.sqrt(max(float(np.average(equation.expected_slopes(state), weights=equation.counts)), 1e-6))
     psi = equation.psi(state) * (1.0 if equation.leverage is None else equation.leverage)
-    gain: Floats | float = root
-    if state.gain is not None:
-        # A confident miss has a vast residual and no gain. Trading one for the other keeps its score.
-        trade = np.maximum(np.abs(psi) / _LARGEST_RESIDUAL, 1.0) if equation.family.known_variance else 1.0
-        gain, psi = root * (state.gain * trade)[:, None], psi / trade
-    matrix = np.asfortranarray(equation.precision.whiten(problem.matrix * gain))
-    y = matrix @ theta + equation.precision.whiten(psi) / root
-    return Problem(matrix, problem.groups, Equation(y, Squared(), Precision(Clusters.of(len(y))), equation.n))
+    if state.gain is None:
+        return np.full(len(eta), root), psi / root
+    # A confident miss has a vast residual and no gain. Trading one for the other keeps its score.
+    trade = np.maximum(np.abs(psi) / _LARGEST_RESIDUAL, 1.0) if equation.family.known_variance else 1.0
+    return root * state.gain * trade, psi / trade / root
 
 
 def axes_of(columns: Floats) -> Floats:

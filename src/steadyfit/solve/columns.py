@@ -1,21 +1,26 @@
-"""The operations on a problem's matrix that an array and `SparseColumns` spell differently."""
+"""The operations on a problem's matrix that an array, `SparseColumns` and `Banded` spell differently."""
 
 from typing import Any
 
 import numpy as np
 
 from steadyfit.parts.correlations.precision import Precision
+from steadyfit.solve.banded import Banded
 from steadyfit.solve.sparse_columns import SparseColumns
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
 from steadyfit.support.memory import require_memory
 
-Matrix = Any  # A column-major array, or `SparseColumns` for independent rows.
+Matrix = Any  # A column-major array, or for independent rows `SparseColumns` or `Banded`.
 # The cross-products of more sparse columns than this would dwarf the columns themselves.
 MOST_CROSSED_COLUMNS = 2500
 
 
 def is_sparse(matrix: Matrix) -> bool:
     return isinstance(matrix, SparseColumns)
+
+
+def is_array(matrix: Matrix) -> bool:
+    return isinstance(matrix, np.ndarray)
 
 
 def can_cross(matrix: Matrix) -> bool:
@@ -31,12 +36,32 @@ def as_array(matrix: Matrix) -> Floats:
 
 
 def squared_lengths(matrix: Matrix) -> Floats:
-    return matrix.squared_lengths() if is_sparse(matrix) else np.vecdot(matrix.T, matrix.T)
+    return np.vecdot(matrix.T, matrix.T) if is_array(matrix) else matrix.squared_lengths()
+
+
+def weighted_squares(matrix: Floats | Banded, weights: Floats) -> Floats:
+    """`weights @ matrix**2`."""
+    if isinstance(matrix, Banded):
+        return matrix.squared_lengths(weights)
+    return np.einsum("ij,ij,i->j", matrix, matrix, weights)
+
+
+def row_products(left: Matrix, right: Matrix) -> Floats:
+    return left.row_products(right) if isinstance(left, Banded) else np.einsum("ij,ij->i", left, right)
+
+
+def quadratic_forms(matrix: Matrix, inner: Floats, rows: Flags | slice) -> Floats:
+    """`row @ inner @ row` for these rows."""
+    if isinstance(matrix, Banded):
+        own = matrix if isinstance(rows, slice) else matrix.take(rows)
+        return own.row_products(own @ inner)
+    part = matrix if isinstance(rows, slice) else matrix.T.compress(rows, axis=1).T
+    return row_products((inner @ part.T).T, part)
 
 
 def cross_products(left: Matrix, right: Matrix, weights: Floats) -> Floats:
     """`left' diag(weights) right`, for weights that are not negative."""
-    if is_sparse(left):
+    if not is_array(left):
         return left.cross_products(right, weights.astype(float))
     if 2 * np.count_nonzero(weights) < len(weights):
         rows, same = np.flatnonzero(weights), left is right
@@ -50,7 +75,7 @@ def cross_products(left: Matrix, right: Matrix, weights: Floats) -> Floats:
 
 def bordered_gram(matrix: Matrix, precision: Precision, extra: Floats) -> Floats:
     """As `Precision.gram`."""
-    if not is_sparse(matrix):
+    if is_array(matrix) or precision.keeps(matrix):
         return precision.gram(matrix, extra)
     weights = precision.independent_weights
     border = (weights * extra) @ matrix

@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadyfit.parts.penalties import Penalty
-from steadyfit.solve.columns import Matrix, can_cross, cross_products, is_sparse
+from steadyfit.solve.columns import Matrix, can_cross, cross_products, is_array, is_sparse
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.linear_model import MANY_COLUMNS, LinearModel
 from steadyfit.solve.problem import Groups
@@ -101,7 +101,7 @@ class Jacobian:
         else:
             drift = (0.0 if slow else 0.05) * curvature.mean()
             moved = np.flatnonzero(np.abs(curvature - self._curvature) > drift)
-        if len(moved) > (0 if is_sparse(matrix) else len(curvature) // 4):
+        if len(moved) > (len(curvature) // 4 if is_array(matrix) else 0):
             self._columns[:], self._curvature = cross_products(matrix, matrix, curvature) / self.equation.n, curvature
         elif len(moved):
             rows = matrix.T.take(moved, axis=1)

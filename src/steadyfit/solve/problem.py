@@ -9,7 +9,7 @@ import numpy as np
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.penalties import Penalty
-from steadyfit.solve.columns import Matrix, bordered_gram, is_sparse
+from steadyfit.solve.columns import Matrix, bordered_gram, is_array
 from steadyfit.solve.descent import penalty_total, worst_violation
 from steadyfit.solve.equation import Equation, State
 from steadyfit.support.arrays import Flags, Floats, Ints
@@ -122,7 +122,7 @@ class Problem:
             return self
         precision, (n_rows, width) = equation.weighted_precision, self.matrix.shape
         if width > min(n_rows // 2, 1000):
-            if is_sparse(self.matrix):
+            if not is_array(self.matrix):
                 return self
             matrix, y = np.asfortranarray(precision.whiten(self.matrix)), precision.whiten(equation.y)
         else:

@@ -132,7 +132,7 @@ class Estimate:
         """The standardized matrix is as large as the data, so a fit does not keep it."""
 
         def emptied(pilot: Pilot) -> Pilot:
-            design = replace(pilot.model.design, matrix=np.empty((0, 0)))
+            design = replace(pilot.model.design, matrix=np.empty((0, 0)), bands=None)
             return replace(pilot, model=replace(pilot.model, design=design))
 
         return replace(self, pilot=emptied(self.pilot), rough=self.rough and emptied(self.rough))
@@ -168,7 +168,7 @@ def estimate_from(pilot: Pilot, regrow: bool = True) -> Estimate:
         if found.flat_baseline and (mixing := baseline_constraint(pilot.model, 1.0 * used)) is not None:
             used = used & ~design.baseline
             matrix, roughness = np.asfortranarray(design.matrix @ mixing), design.roughness.of(used)
-            design = replace(design, matrix=matrix, slots=design.slots[used], roughness=roughness)
+            design = replace(design, matrix=matrix, slots=design.slots[used], roughness=roughness, bands=None)
         own = np.flatnonzero(used) if mixing is None else np.arange(used.sum())
         solution = solve_with_ridge(design, pilot.equation, own, theta[used], more=held[used])
         theta[used], kkt = solution.theta, max(solution.kkt, kkt * (pilot.model.options.penalty is not None))

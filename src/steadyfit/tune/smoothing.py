@@ -16,8 +16,9 @@ from steadyfit.model.stretches import missed_stretches
 from steadyfit.parts.criteria import Auto
 from steadyfit.select.origins import at_zero, where_smoothest
 from steadyfit.select.smoothness import CurveFit
-from steadyfit.select.working import linearized
-from steadyfit.solve.problem import Groups, Problem
+from steadyfit.select.working import linearized_gram
+from steadyfit.solve.columns import Matrix
+from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats
 
 # So many curves are smoothed in any case, and up to the second number if their scores stand out.
@@ -153,26 +154,31 @@ class _Smoother:
                 break
         return smoothing, pilot
 
-    def _columns(self) -> Floats:
-        """The given plain columns, the curves', and room for the predictor."""
-        given = self._design.groups.spread(self._given)
+    def _columns(self) -> Matrix:
+        """The given plain columns and the curves'."""
+        design, given = self._design, self._design.groups.spread(self._given)
         ends = np.cumsum([given.sum(), *(curve.width for curve in self._curves)])
-        matrix = np.empty((len(self._x), ends[-1] + 1), order="F")
-        matrix.T[: ends[0]] = self._design.matrix.T[given]
-        for curve, start, end in zip(self._curves, ends[:-1], ends[1:], strict=True):
-            curve.write(self._x, self._indices, self._known, matrix[:, start:end])
+        parts = list(zip(self._curves, map(slice, ends[:-1], ends[1:]), strict=True))
+        if design.bands is not None and self._rough.model.sample.independent:
+            to_units = np.zeros((design.to_units.shape[0], ends[-1]))
+            to_units[:, : ends[0]] = design.to_units.tocsc()[:, np.flatnonzero(given)].toarray()
+            for curve, part in parts:
+                slots, values = curve.to_units(design.layout, np.eye(curve.width))
+                to_units[slots, part] = values
+            return design.bands @ to_units
+        matrix = np.empty((len(self._x), ends[-1]), order="F")
+        matrix.T[: ends[0]] = design.matrix.T[given]
+        for curve, part in parts:
+            curve.write(self._x, self._indices, self._known, matrix[:, part])
         return matrix
 
-    def _learn(self, columns: Floats, eta: Floats) -> CurveFit:
-        rough, width = self._rough, columns.shape[1]
-        columns[:, -1], count = eta, int(self._design.groups.sizes[self._given].sum())
-        problem = Problem(columns, Groups.of_sizes(np.array([width]), np.zeros(1)), rough.equation)
-        working = linearized(problem, 1.0 * (np.arange(width) == width - 1))
-        gram = working.equation.weighted_precision.gram(working.matrix[:, :-1], working.equation.y)
+    def _learn(self, columns: Matrix, eta: Floats) -> CurveFit:
+        rough, count = self._rough, int(self._design.groups.sizes[self._given].sum())
+        gram = linearized_gram(rough.equation, columns, eta)
         plain = gram[:count, :count] + np.diag(1e-13 * gram.diagonal()[:count] + 1e-100)
         gram = gram[count:, count:] - gram[count:, :count] @ np.linalg.solve(plain, gram[:count, count:])
         learns, freedom = not rough.equation.family.known_variance, max(rough.n_rows - count, 1.0)
-        curves = CurveFit(self._curves, gram, self._excess(columns[:, count:-1]), rough.dispersion, learns, freedom)
+        curves = CurveFit(self._curves, gram, self._excess(columns[:, count:]), rough.dispersion, learns, freedom)
         curves.resampled = rough.model.options.resampled
         for number, group in enumerate(self._groups):
             if self._strong[number] and rough.support[group]:
@@ -182,7 +188,7 @@ class _Smoother:
         self._sweep(curves, started + [number for number in range(len(self._curves)) if number not in started])
         return self._with_simplest_baseline(curves)
 
-    def _excess(self, columns: Floats) -> Floats:
+    def _excess(self, columns: Matrix) -> Floats:
         """By column. Where the working correlation is wrong, it is so mostly for the smoothest functions."""
         rough = self._rough
         factors = reweighting_excess(rough, columns)

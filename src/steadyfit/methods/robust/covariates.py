@@ -8,6 +8,7 @@ from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.detachment import ramp
 from steadyfit.methods.robust.errors import ErrorModel
 from steadyfit.parts.scales import average
+from steadyfit.solve.columns import Matrix, cross_products
 from steadyfit.support.arrays import Flags, Floats
 
 _MOST_BODIES = 30
@@ -24,7 +25,7 @@ def detached_bodies(errors: ErrorModel, used: Flags) -> list[Floats]:
 
 
 def guard_against(
-    bodies: list[Floats], errors: ErrorModel, matrix: Floats, trust: Floats, fit: Callable[..., Floats]
+    bodies: list[Floats], errors: ErrorModel, matrix: Matrix, trust: Floats, fit: Callable[..., Floats]
 ) -> Floats:
     """Each row's weight from its covariates. `fit` gives the predictor of the fit under some row weights.
 
@@ -67,7 +68,7 @@ def guard_against(
     return guard
 
 
-def _information(errors: ErrorModel, matrix: Floats, eta: Floats, rows: Floats) -> Floats:
+def _information(errors: ErrorModel, matrix: Matrix, eta: Floats, rows: Floats) -> Floats:
     gains = errors.family.moments(eta + errors.model.offset)[2] ** 2 * errors.model.counts * rows
-    information = (matrix.T * gains) @ matrix
+    information = cross_products(matrix, matrix, gains)
     return information + np.diag(1e-12 * information.diagonal() + 1e-9)

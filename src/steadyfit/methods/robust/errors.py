@@ -14,6 +14,7 @@ from steadyfit.methods.robust.ties import Ties, find_ties
 from steadyfit.methods.robust.trends import bend, group_scales, size_trend
 from steadyfit.model.model import Model
 from steadyfit.parts.scales import average, median
+from steadyfit.solve.columns import quadratic_forms
 from steadyfit.support.arrays import Flags, Floats
 
 # With more rows, only the doubtful ones have a leverage that matters.
@@ -165,8 +166,7 @@ class ErrorModel:
         rows: Flags | slice = slice(None)
         if len(eta) > _FEW_ROWS:
             rows = (weights < 1) | (errors**2 > constants.NEAREST**2 * average(errors**2, counted))
-        doubtful = matrix[rows] * np.broadcast_to(gain, len(eta))[rows, None]
-        variance = np.abs(np.vecdot(doubtful @ inverse, doubtful))
+        variance = np.abs(quadratic_forms(matrix, inverse, rows)) * np.broadcast_to(gain, len(eta))[rows] ** 2
         left = np.maximum(1 - weights[rows] * variance, 1e-6)
         doubt = np.ones(len(eta))
         doubt[rows] = np.sqrt(1 + variance / left * clustering(self.model, errors, counted)[1])

@@ -4,8 +4,10 @@ import numpy as np
 
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
+from steadyfit.solve.banded import Banded
+from steadyfit.solve.columns import Matrix
 from steadyfit.solve.dense import scaled_rows
-from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.arrays import Flags, Floats
 
 _CHUNK_VALUES = 1 << 17
 # Taking out rows that held more than this multiple of a column's squares would cost too many digits.
@@ -15,29 +17,32 @@ _FEW_PRODUCTS = 200_000
 
 
 class KeptGram:
-    def __init__(self, matrix: Floats) -> None:
+    def __init__(self, matrix: Matrix) -> None:
         self.matrix, width = matrix, matrix.shape[1]
         self._weights, self._gram, self._peak = np.zeros(len(matrix)), np.zeros((width, width)), np.zeros(width)
 
     def under(self, weights: Floats) -> Floats:
         """`matrix' diag(weights) matrix`."""
-        if self.matrix.size * self.matrix.shape[1] < _FEW_PRODUCTS:
+        if len(self.matrix) * self.matrix.shape[1] ** 2 < _FEW_PRODUCTS:
             return (self.matrix.T * weights) @ self.matrix
         change = weights - self._weights
         if np.count_nonzero(change) < 0.7 * np.count_nonzero(weights):
-            self._gram += self._of_rows(np.flatnonzero(change > 0), change)
+            self._gram += self._of_rows(change > 0, change)
             self._peak = np.maximum(self._peak, self._gram.diagonal())
-            self._gram -= self._of_rows(np.flatnonzero(change < 0), -change)
+            self._gram -= self._of_rows(change < 0, -change)
             if (self._peak <= _MOST_CANCELLED * self._gram.diagonal()).all():
                 self._weights = weights.copy()
                 return self._gram.copy()
-        self._gram, self._weights = self._of_rows(np.flatnonzero(weights), weights), weights.copy()
+        self._gram, self._weights = self._of_rows(weights != 0, weights), weights.copy()
         self._peak = self._gram.diagonal().copy()
         return self._gram.copy()
 
-    def _of_rows(self, rows: Ints, weights: Floats) -> Floats:
+    def _of_rows(self, taken: Flags, weights: Floats) -> Floats:
         """A few rows at a time, so that the matrix is never copied."""
-        width = self.matrix.shape[1]
+        if isinstance(self.matrix, Banded):
+            own = self.matrix if taken.all() else self.matrix.take(taken)
+            return own.cross_products(own, weights[taken])
+        rows, width = np.flatnonzero(taken), self.matrix.shape[1]
         gram, step = np.zeros((width, width)), max(_CHUNK_VALUES // width, 4 * width)
         for start in range(0, len(rows), step):
             part = rows[start : start + step]
@@ -53,8 +58,11 @@ class KeptPrecision(Precision):
         super().__init__(clusters, weights)
         self._kept = kept
 
+    def keeps(self, matrix: object) -> bool:
+        return matrix is self._kept.matrix
+
     def gram(self, matrix: Floats, extra: Floats) -> Floats:
-        if matrix is not self._kept.matrix or self.weights is None:
+        if not self.keeps(matrix) or self.weights is None:
             return super().gram(matrix, extra)
         gram, weighted = np.empty((matrix.shape[1] + 1,) * 2), self.weights * extra
         gram[:-1, :-1], gram[-1, -1] = self._kept.under(self.weights), weighted @ extra

@@ -14,6 +14,7 @@ from steadyfit.methods.robust.gram import KeptGram, KeptPrecision
 from steadyfit.methods.robust.trends import level_groups
 from steadyfit.parts.losses import Squared
 from steadyfit.parts.scales import average, median
+from steadyfit.solve.columns import row_products
 from steadyfit.solve.path import solve_unpenalized
 from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
@@ -32,7 +33,7 @@ class Weigher:
 
     def __init__(self, errors: ErrorModel, support: Flags) -> None:
         self.errors, self.support, model = errors, support, errors.model
-        self._problem = model.problem(model.equation(Squared())).restricted(support)
+        self._problem = model.plain_problem(model.equation(Squared())).restricted(support)
         sources, self._used = (
             model.sources[model.design.groups.spread(support)],
             np.zeros(model.sample.x.shape[1], bool),
@@ -43,10 +44,7 @@ class Weigher:
         # Under a link, no weight is small enough for a far row.
         near = ~(model.distances.extreme | np.any(self._bodies, axis=0))
         self._trace = (
-            _TRACE
-            * near
-            / (1 + np.einsum("ij,ij->i", matrix, matrix) / matrix.shape[1])
-            / (1 + sizes / (1e7 * model.floor))
+            _TRACE * near / (1 + row_products(matrix, matrix) / matrix.shape[1]) / (1 + sizes / (1e7 * model.floor))
         )
         self._groups, self._suspect = level_groups(model, self._used), errors.suspects(self._used)
         self._kept = KeptGram(matrix)

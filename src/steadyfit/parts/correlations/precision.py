@@ -60,6 +60,10 @@ class Precision:
         """Runs of whole units that stay in the cache, at this many columns. `units` hold whole ones of its own."""
         return (units or self.clusters).chunks(max(_CHUNK_VALUES // width, 10 * width) | 1)
 
+    def keeps(self, matrix: object) -> bool:
+        """Whether it has its own way to this matrix's `gram`, which then need not be an array."""
+        return False
+
     def gram(self, matrix: Floats, extra: Floats) -> Floats:
         """The whitened cross-products of the columns of `matrix`, followed by the column `extra`."""
         width = matrix.shape[1]

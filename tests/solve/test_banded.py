@@ -1,0 +1,71 @@
+"""A large factor and a long spline are worked on as bands. Every answer is that of the filled-in matrix."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+from numpy.testing import assert_allclose
+
+import steadyfit as sf
+from steadyfit.design import bands
+from steadyfit.parts.scales import median
+
+pytestmark = pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+
+
+def rows(n=2400, levels=bands.FEWEST_LEVELS + 1):
+    rng = np.random.default_rng(3)
+    data = pd.DataFrame({"x": rng.normal(40, 2, n), "z": rng.normal(size=n), "u": rng.uniform(size=n)})
+    site = rng.permutation(n) % levels
+    data = data.assign(site=pd.Categorical(site), g=rng.choice(list("abc"), n), w=rng.integers(1, 4, n))
+    eta = 0.2 * (data.x - 40) + np.sin(5 * data.u) * data.z / 2 + 0.6 * rng.normal(size=levels)[site]
+    data = data.assign(y=eta + rng.standard_t(3, n), count=rng.poisson(np.exp(1 + eta)), id=np.arange(n) // 4)
+    data.loc[:40, "y"] += 60
+    data.loc[41:70, "z"] += 30
+    return data
+
+
+OPTIONS = [
+    ("y", {}),
+    ("y", {"loss": "squared", "penalty": None, "weights": "w", "weight_type": "frequency"}),
+    ("y", {"loss": "huber", "penalty": None}),
+    ("y", {"subject": "id"}),
+    ("count", {"family": "poisson", "weights": "w"}),
+]
+
+
+@pytest.mark.parametrize(("response", "options"), OPTIONS)
+@pytest.mark.parametrize(("terms", "index"), [("x + site + z", None), ("x + z + g", "u")])
+def test_bands_change_no_answer(monkeypatch, terms, index, response, options):
+    data, found = rows(), []
+    monkeypatch.setattr(bands, "FEWEST_ROWS_FOR_KNOTS", 0)
+    for banded in (True, False):
+        fit = sf.fit(f"{response} ~ {terms}", data, index=index, **options)
+        assert (fit._estimate.with_matrix().model.design.bands is not None) == banded
+        found.append((fit.predict(data), fit.table(), fit.tests(), fit.influence().sort_index()))
+        monkeypatch.setattr(bands, "_MOST_TABLE_ROWS", 0)
+    for one, other in zip(*found, strict=True):
+        assert_allclose(one, other, rtol=1e-4, atol=1e-5)
+
+
+def test_a_large_factor_matches_statsmodels():
+    data = rows()
+    table = sf.fit("y ~ site + x", data, loss="squared", penalty=None).table()
+    peer = smf.ols("y ~ site + x", data).fit(cov_type="HC2")
+    assert_allclose(table["estimate"], peer.params, rtol=1e-8)
+    assert_allclose(table["std_error"], peer.bse, rtol=1e-7)
+
+
+def test_a_covariate_that_the_factor_determines_is_found():
+    data = rows().assign(size=lambda own: np.sqrt(own["site"].cat.codes.astype(float)))
+    with pytest.warns(sf.FitWarning, match="collinear"):
+        assert sf.fit("y ~ site + size", data, loss="squared", penalty=None).coef["size"] == 0
+
+
+@pytest.mark.parametrize("distinct", [1, 2, 5, 1000])
+def test_medians_are_numpys(distinct):
+    rng = np.random.default_rng(distinct)
+    for size in [*range(1, 40), 5000, 5001]:
+        values = 1.0 * rng.integers(distinct, size=(size, 3))
+        for own in (values, np.sort(values, axis=0), values[:, 0]):
+            assert np.array_equal(median(own), np.median(own, axis=0))
