@@ -140,3 +140,14 @@ def test_screening_keeps_a_confounder_that_has_no_effect(monkeypatch):
 def test_what_needs_every_column_is_refused(options):
     with pytest.raises(sf.InputError, match="too large to fill in"):
         sf.SteadyRegressor(**options).fit(*arrays(2000, 2000, 0.001))
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_many_small_effects_of_one_hot_codes_are_kept_and_shrunk(binary, monkeypatch):
+    monkeypatch.setattr(screening, "_FEW_VALUES", 0)
+    rng = np.random.default_rng(2)
+    codes, effects = rng.integers(150, size=3000), rng.normal(0, 0.5 + 0.4 * binary, 150)
+    X = sparse.csr_array((np.ones(3000), (np.arange(3000), codes)))
+    y = effects[codes] + (rng.logistic(size=3000) if binary else rng.normal(size=3000))
+    model = sf.SteadyClassifier().fit(X, y > 0) if binary else sf.SteadyRegressor().fit(X, y)
+    assert np.var(model.coef_ - effects) < 0.4 * np.var(effects)

@@ -32,6 +32,8 @@ from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.memory import require_memory
 
 _MOST_PILOT_COLUMNS = 400
+# Beyond so many rows and columns, a robust scale is learned from the columns that matter.
+_COSTLY_SHAPE = (3000, 100)
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,7 +126,8 @@ def path(
             raise InputError(f"scale does not apply to the {the_family.name} family.")
         scale = 1.0
     elif scale is None or not method.loss.convex:
-        estimate, near = _pilot_of_sparse(model) if is_sparse(matrix) else _pilot(model)[:2]
+        costly = method.resists_outliers and method.loss.convex and (np.array(matrix.shape) > _COSTLY_SHAPE).all()
+        estimate, near = _screened_pilot(model) if costly or is_sparse(matrix) else _pilot(model)[:2]
         scale = float(scale or estimate)
         near = None if method.loss.convex else near / scale
     divisor = scale if the_family.linear else 1.0
@@ -170,8 +173,8 @@ def _pilot(model: Model) -> tuple[float, Floats, Pilot]:
     return pilot.scale if family.linear else pilot.equation.family.scale, pilot.theta / spread, pilot
 
 
-def _pilot_of_sparse(model: Model) -> tuple[float, Floats]:
-    """`_pilot`, which needs an array, on the columns that stand out from the noise."""
+def _screened_pilot(model: Model) -> tuple[float, Floats]:
+    """`_pilot`, which needs an array and costs the square of its width, on the columns that stand out."""
     design = model.design
     matrix, groups, near = design.matrix, design.groups, np.zeros(len(design.slots))
     noise = NoiseLimits(matrix, groups)
@@ -185,7 +188,7 @@ def _pilot_of_sparse(model: Model) -> tuple[float, Floats]:
         scale, theta, pilot = _pilot(Model(sample, model.options, few))
         return (scale, theta), pilot.state.score, noise.limits(pilot.state.score, EBIC())
 
-    if fits_whole(matrix.shape, matrix.size):
+    if is_sparse(matrix) and fits_whole(matrix.shape, matrix.size):
         return fit(np.ones(len(groups.sizes), dtype=bool))[0]
     (scale, theta), taken = screened(matrix, groups, model.y, fit, enough_columns=_MOST_PILOT_COLUMNS)
     near[groups.spread(taken)] = theta

@@ -301,3 +301,39 @@ def test_the_summary_names_a_straight_term_that_bends(data):
 def test_what_cannot_be_a_curve_is_refused(data, formula, options, message):
     with pytest.raises(sf.InputError, match=message):
         sf.fit(formula, data, **options)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_strong_curve_stays_tame_between_clumps_under_a_wrong_correlation(seed):
+    rng, n = np.random.default_rng(seed), 140
+    data = pd.DataFrame({"id": np.arange(n) // 7, "dose": np.tile([0.25, 0.5, 1, 1.5, 2, 2.5, 3], 20)})
+    data = data.assign(dose=data.dose + rng.normal(0, 0.015, n), g=np.where(data.id < 10, "a", "b"))
+    level = 45 + 15 * (data.g == "b") + rng.normal(0, 5, 20)[data.id]
+    data["y"] = level * (1 - np.exp(-2 * (data.dose - 0.22))) + rng.normal(0, 1.5, n)
+    new = pd.DataFrame({"g": "a", "dose": np.linspace(0.3, 2.9, 60)})
+    found = sf.fit("y ~ g + s(dose, by=g)", data, subject="id").predict(new)
+    assert np.abs(found - level[data.g == "a"].mean() * (1 - np.exp(-2 * (new.dose - 0.22)))).max() < 3
+
+
+def test_rows_that_share_an_hour_are_not_rejected_for_a_stiff_curve():
+    rng = np.random.default_rng(0)
+    means = np.array([2, 30, 24, 31, 15, 12, 10, 19, 20, 14, 22, 26, 27, 22, 20, 18, 8, 6, 2])
+    data = pd.DataFrame({"hour": np.tile(np.arange(5, 24), 50)})
+    data["n"] = np.round(np.tile(means, 50) * rng.normal(1, 0.07, len(data)))
+    wrong = rng.random(len(data)) < 0.05
+    data.loc[wrong, "n"] *= 20
+    fit = sf.fit("n ~ s(hour, period=24)", data, family="poisson")
+    flagged = fit.diagnostics()["outlier"]
+    assert flagged[wrong].all() and flagged[~wrong].mean() < 0.01
+
+
+@pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+def test_slipped_values_of_a_rounded_covariate_do_not_shape_its_curve():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.integers(45, 95, 300).astype(float)})
+    data["y"] = np.tanh((data.x - 68) / 6) + rng.normal(0, 0.3, 300)
+    fit = sf.fit("y ~ s(x)", data.assign(x=data.x * np.where(data.index < 15, 10, 1)))
+    at = np.linspace(48, 92, 20)
+    assert fit.description.n_rejected == 15
+    assert error(curve(fit, "s(x)", at), curve(sf.fit("y ~ s(x)", data[15:]), "s(x)", at)) < 0.08
+    assert fit.curves()["index"].max() < 100

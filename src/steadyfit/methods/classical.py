@@ -4,7 +4,7 @@ import numpy as np
 
 from steadyfit.methods.method import Method
 from steadyfit.model.model import Model
-from steadyfit.model.pilot import Pilot
+from steadyfit.model.pilot import Judged, Pilot
 from steadyfit.select.search import selected
 from steadyfit.solve.path import solve_unpenalized
 from steadyfit.support.arrays import Floats
@@ -28,7 +28,7 @@ class Classical(Method):
             current = pilot.correlation
         return pilot
 
-    def pilot_of_fold(self, model: Model) -> Pilot:
+    def pilot_of_fold(self, model: Model, judged: Judged | None) -> Pilot:
         options = model.options
         shrinks_only = options.penalty is not None and not (options.penalty.concave or options.refit or options.keep)
         learns = options.family.has_scale or options.correlation != "independence" or model.design.layout.curve_blocks

@@ -8,7 +8,7 @@ import numpy as np
 from steadyfit.methods.covariance import learn_correlation, working_precision
 from steadyfit.methods.robust.errors import ErrorModel
 from steadyfit.model.model import Model
-from steadyfit.model.pilot import Pilot
+from steadyfit.model.pilot import Judged, Pilot
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.correlations.structures import Correlation
 from steadyfit.parts.losses import Loss
@@ -32,8 +32,8 @@ class Method:
     def pilot(self, model: Model) -> Pilot:
         raise NotImplementedError
 
-    def pilot_of_fold(self, model: Model) -> Pilot:
-        """For a path that is only used to predict."""
+    def pilot_of_fold(self, model: Model, judged: Judged | None) -> Pilot:
+        """For a path that is only used to predict. `judged` is what the whole sample made of these rows."""
         return self.pilot(model)
 
     def __str__(self) -> str:

@@ -11,6 +11,7 @@ from steadyfit.design.layout import Layout
 from steadyfit.model.options import Options
 from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.parts.bases import LearnedBasis, Spline, distinct_values, starting_df
+from steadyfit.parts.scales import quantile
 from steadyfit.support.arrays import Floats
 from steadyfit.support.memory import require_memory
 
@@ -73,13 +74,20 @@ def _bend_basis(values: Floats, sample: Sample, period: float | None, robust: bo
         return None
     if period:
         return Spline(period=period).learn(values, sample.weights, sample.n_rows)
-    inside = values.clip(*_joined_range(distinct, np.quantile(distinct, (0.15, 0.85)))) if robust else values
+    inside = values.clip(*_joined_range(distinct, _middle_values(values, sample.counts))) if robust else values
     basis = Spline().learn(inside, sample.weights, sample.n_rows)
-    mixing, mean = basis.combinations[:, 1:], float(np.average(values, weights=sample.weights))
+    mixing, mean = basis.combinations[:, 1:], float(np.average(inside, weights=sample.weights))
     extremes = float(distinct[0]), float(distinct[-1])
     return (
         replace(basis, mixing=tuple(mixing.ravel().tolist()), origin=mean, extremes=extremes) if mixing.size else None
     )
+
+
+def _middle_values(values: Floats, counts: Floats | None) -> Floats:
+    """The 15% and 85% points. A pile counts as no more than the third most common value, so they do not coincide."""
+    distinct, places = np.unique(values, return_inverse=True)
+    sizes = np.bincount(places, counts)
+    return quantile(distinct, (0.15, 0.85), np.minimum(sizes, np.sort(sizes)[-3]))
 
 
 def _joined_range(distinct: Floats, middle: Floats) -> tuple[float, float]:

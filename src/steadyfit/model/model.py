@@ -141,6 +141,11 @@ class Model:
         vars(model).update({name: vars(self)[name] for name in _OF_THE_ROWS if name in vars(self)})
         return model
 
+    def with_distances(self, distances: Distances) -> "Model":
+        model = self.with_design(self.design)
+        vars(model)["distances"] = distances
+        return model
+
     def problem(self, equation: Equation) -> Problem:
         return Problem(self.design.matrix, self.design.groups, equation)
 

@@ -5,10 +5,11 @@ None of it depends on the penalty, the criterion or the solver, so a lambda mean
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
+from steadyfit.model.distance import Distances
 from steadyfit.model.evidence import Evidence, measure_groups
 from steadyfit.model.model import Model
 from steadyfit.model.ridge import solve_with_ridge
@@ -16,12 +17,24 @@ from steadyfit.parts.correlations.structures import Correlation
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.path import TOLERANCE, solve_unpenalized
 from steadyfit.solve.problem import Problem
-from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.arrays import Flags, Floats, Ints
 
 _BIG_MATRIX = 1 << 22
 # With fewer events for each column, estimates without a penalty are noticeably inflated.
 EVENTS_FOR_LITTLE_BIAS = 8
 _FAR_FROM_ROOT = 1e-4
+
+
+class Judged(NamedTuple):
+    """Rows' weights from their errors, and their distances in the covariates."""
+
+    trust: Floats
+    distances: Distances
+
+    def take(self, rows: Ints) -> "Judged":
+        own = self.distances
+        distances = replace(own, squared=own.squared[rows], unskewed=own.unskewed[rows], extreme=own.extreme[rows])
+        return Judged(self.trust[rows], distances)
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ def assemble(prepared: Prepared, estimate: Estimate, data: object) -> Fit:
     if model.options.method.refits and model.counts[rejected].sum() >= FEWEST_REJECTED and not runaway:
         sensitivity = compare(estimate, rows)
         if len(sensitivity.material):
-            warnings.append(disagreement(sample, names, sensitivity, rejected, rows["residual"]))
+            warnings.append(disagreement(sample, design.layout, names, sensitivity, rejected, rows["residual"]))
 
     thetas = np.column_stack([step.theta for step in estimate.steps])
     path_coef, squares = pilot.to_coef(thetas), np.zeros((len(sample.terms) + 1, len(estimate.steps)))

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from steadyfit.data.sample import Sample
+from steadyfit.design.layout import Layout
 from steadyfit.errors import listing
 from steadyfit.inference.sensitivity import Sensitivity
 from steadyfit.support.arrays import Flags, Floats
@@ -20,13 +21,17 @@ def sensitivity_table(names: tuple[str, ...], found: Sensitivity) -> pd.DataFram
     return pd.DataFrame(columns | {"p_value": found.p_value}, index=[names[slot] for slot in found.slots], copy=True)
 
 
-def disagreement(sample: Sample, names: list[str], found: Sensitivity, rejected: Flags, residuals: Floats) -> str:
+def disagreement(
+    sample: Sample, layout: Layout, names: list[str], found: Sensitivity, rejected: Flags, residuals: Floats
+) -> str:
+    def answer(place: int) -> str:
+        if layout.function[slot := found.slots[place]]:
+            return f"the curve of {names[layout.covariate[slot]]} has another shape with them"
+        robust, classical = number(found.robust[place], 3), number(found.classical[place], 3)
+        return f"{names[slot]} is {robust} without them and {classical} with them"
+
     places = np.searchsorted(found.slots, found.material)
-    answers = [
-        f"{names[found.slots[place]]} is {number(found.robust[place], 3)} without them "
-        f"and {number(found.classical[place], 3)} with them"
-        for place in places[np.argsort(found.p_value[places], kind="stable")][:_MOST_NAMED]
-    ]
+    answers = list(dict.fromkeys(map(answer, places[np.argsort(found.p_value[places], kind="stable")])))[:_MOST_NAMED]
     traits = _side(residuals[rejected]) + _traits(sample, rejected)
     common = f" What they have in common: {'; '.join(traits)}." if traits else ""
     total = round(rejected.sum() if sample.counts is None else sample.counts[rejected].sum())

@@ -32,7 +32,7 @@ class Trace(NamedTuple):
     covariate: int  # For a whole term, its first.
     span: Span | None = None
     periodic: bool = False
-    knots: tuple[float, ...] = ()  # If given, the grid is as dense as they are, and so follows the rows.
+    knots: tuple[float, ...] = ()  # If given, the grid spans them and is as dense, and so follows the rows.
 
     @property
     def grid(self) -> Floats:
@@ -41,8 +41,7 @@ class Trace(NamedTuple):
     def spaced(self, count: int) -> Floats:
         if not self.knots:
             return np.linspace(self.low, self.high, count)
-        knots = np.r_[self.low, self.knots, self.high]
-        return np.interp(np.linspace(0, len(knots) - 1, count), np.arange(len(knots)), knots)
+        return np.interp(np.linspace(0, len(self.knots) - 1, count), np.arange(len(self.knots)), self.knots)
 
     def along(self, record: Record, grid: Floats) -> tuple[Ints, Floats]:
         """Its slots, and grid x slots: what multiplies them."""
@@ -88,7 +87,8 @@ def traces(record: Record) -> list[Trace]:
 
 def _trace(record: Record, block: Curves, covariate: int) -> Trace:
     axis, basis = record.encoding.axis_of(block.index), block.basis
-    (low, high), knots = basis.extremes or (basis.low, basis.high), () if block.shares_baseline else basis.knots
+    low, high = basis.extremes or (basis.low, basis.high)
+    knots = () if block.shares_baseline else (basis.low, *basis.knots, basis.high)
     return Trace(record.names[covariate], axis, low, high, covariate, periodic=bool(basis.period), knots=knots)
 
 

@@ -15,6 +15,8 @@ _FEATURE_WIDTHS = np.array([0.015, 0.05, 0.12])
 _ELSEWHERE = 0.1
 # Twice the log of the prior odds against a feature at one given place.
 _FEATURE_CHARGE = 6.0
+# Where gaps between knots differ by this factor, a curve may be smooth along the rows or along the variable itself.
+_UNEVEN = 2.5
 
 
 class Kinds:
@@ -30,9 +32,16 @@ class Kinds:
         values = basis(peaks)
         lower = np.vander(plain, 1 if has_line else 2)
         self._values, self._from_values = values[:, :size], np.linalg.pinv(np.hstack((values, lower)))[:size]
+        # On a stretched axis a kernel is for the splines' own coefficients: between clumps of rows, a curve
+        # through its values would swing far beyond them.
+        gaps = np.diff(knots)
+        uneven = gaps.max() > _UNEVEN * gaps.min()
+        exact = self._from_values
+        self._from_values = exact @ splines(peaks) if uneven else exact
+        reaches = np.r_[_BROAD, _SMOOTH_REACHES[: 3 * uneven]], _KINKED_REACHES[: 1 * uneven]
         self._even = np.concatenate(
             (
-                self._covariances(plain[None], np.array([_BROAD]), np.empty(0)),
+                exact @ self._kernels(plain[None], *reaches) @ exact.T,
                 self._covariances(self._places[None], _SMOOTH_REACHES, _KINKED_REACHES),
                 np.diag(1.0 * (np.arange(size) < 1 + self._periodic))[None],
             )
@@ -75,9 +84,12 @@ class Kinds:
         return (gaps + 0.5) % 1 - 0.5 if self._periodic else gaps
 
     def _covariances(self, places: Floats, smooth: Floats, kinked: Floats) -> Floats:
-        """Gaussian and Matern kernels, for each row of `places`."""
+        return self._from_values @ self._kernels(places, smooth, kinked) @ self._from_values.T
+
+    def _kernels(self, places: Floats, smooth: Floats, kinked: Floats) -> Floats:
+        """Gaussian and Matern ones, for each row of `places`."""
         gaps = np.abs(places[:, :, None] - places[:, None])
         gaps = np.sin(np.pi * gaps) / np.pi if self._periodic else gaps
         scaled = np.sqrt(3) * gaps / kinked[:, None, None, None]
         kernels = (np.exp(-0.5 * (gaps / smooth[:, None, None, None]) ** 2), (1 + scaled) * np.exp(-scaled))
-        return self._from_values @ np.concatenate(kernels).reshape(-1, *gaps.shape[1:]) @ self._from_values.T
+        return np.concatenate(kernels).reshape(-1, *gaps.shape[1:])

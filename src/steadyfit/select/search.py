@@ -22,6 +22,7 @@ _GRID_RATIO = 0.87
 _CLEARLY_BETTER = 4.0
 _HOPELESS = 1e-2
 _EXPLAINED = 0.7
+_LEAST_INFORMATION = 0.5  # Of the intercept's.
 # Each distinct model of a path and its score: by support if refitted, else by lambda.
 _Models = dict[bytes | float, tuple[Solution, float]]
 
@@ -51,6 +52,9 @@ class Search:
             problem = rows.reduced(near)
         groups, column_scale = rows.groups, np.ones(len(near))
         if self._balances(penalty):
+            if not (self.options.refit or pilot.equation.linear):
+                # A level that the pilot separates has no information there, but must still be shrunk.
+                information = np.maximum(information, _LEAST_INFORMATION * information[0])
             # Columns are scaled in the fit's own metric, and enter in EBIC's order of merit.
             column_scale, information = groups.spread(np.sqrt(information)), np.ones(len(information))
             charges = EBIC().charges(np.r_[1, groups.sizes], pilot.n_rows, groups.n_penalized)

@@ -8,6 +8,7 @@ from scipy import special
 
 from steadyfit.design.design import Roughness
 from steadyfit.design.smoothed import Curve, Smoothness
+from steadyfit.parts.scales import average, taper
 from steadyfit.select.priors import Kinds
 from steadyfit.support.arrays import Floats
 
@@ -38,7 +39,9 @@ def judge(information: Floats, scores: Floats, noise: Floats, kinds: Floats, cha
     """
     strengths, axes = np.linalg.eigh(information)
     roots = np.sqrt(np.maximum(strengths, 1e-10 * max(strengths[-1], 1e-100)))
-    z, root = (scores / np.sqrt(noise)) @ axes / roots, axes * roots / np.sqrt(noise)[:, None]
+    # The symmetric root keeps each score nearest its own column, so its noise still applies after whitening.
+    whiten = (axes / roots) @ axes.T
+    z, root = scores @ whiten / np.sqrt(noise), (axes * roots) @ axes.T / np.sqrt(noise)
     variances, turns = np.linalg.eigh(root.T @ kinds @ root)
     variances = np.maximum(variances, 0.0) / np.maximum(variances[:, -1:], 1e-300)
     sizes = _LEAST_SIZE * _SIZE_STEP ** np.arange(np.log(300 * (z @ z + 10)) / np.log(_SIZE_STEP))
@@ -52,7 +55,7 @@ def judge(information: Floats, scores: Floats, noise: Floats, kinds: Floats, cha
 
     chances *= chance / chances.sum()
     left, turn = np.linalg.eigh(((turns * (chances[:, None] @ lost)) @ turns.mT).sum(axis=0))
-    left, directions = (1 - chance + left).clip(1e-13, 1 - 1e-13), (axes / roots) @ turn
+    left, directions = (1 - chance + left).clip(1e-13, 1 - 1e-13), whiten @ turn
     shares, squares, z_turned = 1 - left, np.vecdot(directions.T, directions.T), z @ turn
     # The kinds and sizes disagree, which adds to the doubt about the smoothing bias.
     gaps = (lost * (z @ turns)[:, None]) @ (turns.mT @ turn) - left * z_turned
@@ -117,6 +120,8 @@ class CurveFit:
         self.inside.pop(number, None)
         curve, excess, left = self.curves[number], self.excess[self.parts[number]], self.without_others(number)
         count = curve.carriers.shape[1]
+        if self.is_clear(number):
+            excess = self._evened(excess, self.verdicts[number])
         if (key := (id(curve.block.basis), curve.size)) not in self._kinds:
             self._kinds[key] = Kinds(curve.block.basis, curve.size)
         rough = self.is_clear(number) and self.verdicts[number].smoothness.roughness.shares.sum() > _ROUGH * count
@@ -135,6 +140,13 @@ class CurveFit:
             misfit = left[-1, -1] - (number in self.inside) * (verdict.coef @ left[-1, :-1])
             unpenalized = sum(len(own.roughness.ridge) for j, own in self.inside.items() if j not in self.verdicts)
             self.dispersion = max(misfit / max(self._freedom - unpenalized, 1.0), self._least)
+
+    @staticmethod
+    def _evened(excess: Floats, last: Verdict) -> Floats:
+        """Unequal noise guards against false curves, but would bend a strong one. That gets its own average."""
+        weights = last.smoothness.directions**2 @ last.smoothness.roughness.shares
+        doubt = taper(np.array(last.evidence), _CLEAR, _BEYOND_DOUBT)
+        return doubt * excess + (1 - doubt) * average(excess, weights)
 
     def without_others(self, number: int) -> Floats:
         """The Gram of one curve and the response."""

@@ -10,7 +10,7 @@ from steadyfit.errors import InputError
 from steadyfit.methods.dropout import with_dropout_weights
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.options import Options
-from steadyfit.model.pilot import Pilot
+from steadyfit.model.pilot import Judged, Pilot
 from steadyfit.parts.criteria import HeldOut
 from steadyfit.select.search import Search, Step
 from steadyfit.support.arrays import Floats, Ints
@@ -28,7 +28,10 @@ def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple
     folds = _folds(model, criterion)
     # A prescribed grid is too coarse to share: the fold takes the same fractions of its own largest lambda.
     lambdas = np.array([step.lam for step in steps]) if criterion.grid is None else options.lambdas
-    task = partial(_predict_fold, sample, options, lambdas)
+    judged = None
+    if pilot.trust is not None and pilot.guard is not None:
+        judged = Judged(pilot.trust * pilot.guard, model.distances)
+    task = partial(_predict_fold, sample, options, judged, lambdas)
     results = run_tasks(task, folds, n_jobs=options.n_jobs, progress=options.progress, label="Folds")
     rows, shares = map(np.concatenate, zip(*folds, strict=True))
     eta, weights = np.vstack([eta for eta, _, _ in results]), model.times_weights(np.ones(len(sample.y)))
@@ -61,16 +64,20 @@ def _folds(model: Model, criterion: HeldOut) -> list[Fold]:
     return [(rows, np.ones(len(rows))) for fold in folds for rows in [model.units.rows_of(np.sort(fold))]]
 
 
-def _training_rows(sample: Sample, test: Ints, shares: Floats) -> Sample:
+def _training_rows(sample: Sample, test: Ints, shares: Floats) -> tuple[Sample, Ints]:
     left = np.ones(len(sample.y))
     left[test] -= shares
     if sample.counts is not None and sample.weights is not None:
         sample = replace(sample, counts=sample.counts * left, weights=sample.weights * left)
-    return sample.take(np.flatnonzero(left))
+    return sample.take(rows := np.flatnonzero(left)), rows
 
 
-def _predict_fold(sample: Sample, options: Options, lambdas: Floats | None, fold: Fold) -> tuple[Floats, Ints, int]:
-    pilot = options.method.pilot_of_fold(with_dropout_weights(build_model(_training_rows(sample, *fold), options)))
+def _predict_fold(
+    sample: Sample, options: Options, judged: Judged | None, lambdas: Floats | None, fold: Fold
+) -> tuple[Floats, Ints, int]:
+    training, rows = _training_rows(sample, *fold)
+    model = with_dropout_weights(build_model(training, options))
+    pilot = options.method.pilot_of_fold(model, judged and judged.take(rows))
     if pilot.model.design.layout.penalized.any():
         pilot = for_selection(smoothed(pilot, regrow=False).pilot)[1]
     steps, held = Search(pilot).walk(lambdas), sample.take(fold[0])

@@ -84,3 +84,6 @@ DECISION = (0.3, 0.9)  # From attachment to weight. A trace of a vast error woul
 FREE_ROUNDS = 3  # After these, a weight that turns back moves half as far.
 MOST_ROUNDS = 40
 SETTLED = 1e-4  # No weight moves by more.
+
+# With this many rows at one value of a curve's variable, a median error of so many scales is the curve's own miss.
+CROWDED_VALUE, SHARED_MISS = 20, (1.0, 2.0)

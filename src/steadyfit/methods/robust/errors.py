@@ -9,13 +9,14 @@ from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.detachment import attachment, centre_and_scale, ramp
 from steadyfit.methods.robust.gram import KeptGram
 from steadyfit.methods.robust.scatter import unmixed
+from steadyfit.methods.robust.shared_values import crowded_values, without_shared_misses
 from steadyfit.methods.robust.subjects import clustering, within_subjects
 from steadyfit.methods.robust.ties import Ties, find_ties
 from steadyfit.methods.robust.trends import bend, group_scales, size_trend
 from steadyfit.model.model import Model
 from steadyfit.parts.scales import average, median
 from steadyfit.solve.columns import quadratic_forms
-from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.arrays import Flags, Floats, Ints
 
 # With more rows, only the doubtful ones have a leverage that matters.
 _FEW_ROWS = 3000
@@ -68,6 +69,7 @@ class ErrorModel:
         fitted /= np.sqrt(average(fitted**2, counts * weights)) + 1e-3 * self._least(eta, counts)
         errors, doubt = self._left_out(kept, eta, weights, counts)
         least = self._least(eta, counts * weights)
+        errors = without_shared_misses(errors, self._crowded_values, counts, least)
         if not model.clusters.all_single:
             # A subject's rows differ so little that a curve which the model lacks would hide their errors.
             errors -= bend(errors, fitted, counts * weights)
@@ -108,6 +110,10 @@ class ErrorModel:
         distances = self.model.distances
         lengths = np.sqrt(distances.unskewed)
         return (2 - 2 * attachment(lengths, self.model.counts, 1e-6)).clip(max=1) * (lengths**2 > distances.df)
+
+    @cached_property
+    def _crowded_values(self) -> list[Ints]:
+        return crowded_values(self.model)
 
     @cached_property
     def far_columns(self) -> Flags:

@@ -11,11 +11,11 @@ from steadyfit.methods.robust.heavy_tails import heaviness, student_weights
 from steadyfit.methods.robust.start import robust_start
 from steadyfit.methods.robust.weights import Weigher
 from steadyfit.model.model import Model
-from steadyfit.model.pilot import Pilot
+from steadyfit.model.pilot import Judged, Pilot
 from steadyfit.model.stretches import missed_stretches
 from steadyfit.select.search import selected
 from steadyfit.solve.equation import State
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
 
 _MOST_JUDGED_COLUMNS = 400
 
@@ -31,11 +31,21 @@ class Robust(Method):
         return "the classical fit, without the rows that are gross errors"
 
     def pilot(self, model: Model) -> Pilot:
-        errors, width, penalized = ErrorModel(model), model.design.matrix.shape[1], model.options.penalty is not None
-        weights, support = robust_start(errors)
+        errors = ErrorModel(model)
+        return self._settled(errors, *robust_start(errors))
+
+    def pilot_of_fold(self, model: Model, judged: Judged | None) -> Pilot:
+        """The search for a start is most of the work. From the whole sample's, the fold settles on its own weights."""
+        if judged is None or not _has_room(model):
+            return self.pilot(model)
+        everything = np.ones(len(model.design.groups.sizes), dtype=bool)
+        return self._settled(ErrorModel(model.with_distances(judged.distances)), judged.trust, everything)
+
+    def _settled(self, errors: ErrorModel, weights: Floats, support: Flags) -> Pilot:
+        model = errors.model
+        width, penalized = model.design.matrix.shape[1], model.options.penalty is not None
         # Weights that come from the full model owe nothing to the selection.
-        room = min(model.counts.sum() / constants.ROWS_A_COLUMN, _MOST_JUDGED_COLUMNS)
-        whole = not penalized or support.all() or width <= room
+        whole = not penalized or support.all() or _has_room(model)
         for _ in range(1 if whole else 2):
             weigher = Weigher(errors, support | whole)
             trust, guard, settled = weigher.settle(weights, self.leverage)
@@ -76,3 +86,7 @@ class Robust(Method):
     def holdout_weights(self, pilot: Pilot) -> Floats:
         assert pilot.trust is not None and pilot.guard is not None
         return pilot.trust * pilot.guard * pilot.subject_weight
+
+
+def _has_room(model: Model) -> bool:
+    return model.design.matrix.shape[1] <= min(model.counts.sum() / constants.ROWS_A_COLUMN, _MOST_JUDGED_COLUMNS)
