@@ -33,7 +33,7 @@ from steadyfit.support.memory import require_memory
 
 _MOST_PILOT_COLUMNS = 400
 # Beyond so many rows and columns, a robust scale is learned from the columns that matter.
-_COSTLY_SHAPE = (3000, 100)
+_COSTLY_SHAPE = (1000, 100)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from steadyfit.data.sample import Sample
+from steadyfit.design.layout import Layout
 from steadyfit.errors import InputError
 from steadyfit.methods.dropout import with_dropout_weights
 from steadyfit.model.model import Model, build_model
@@ -31,7 +32,9 @@ def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple
     judged = None
     if pilot.trust is not None and pilot.guard is not None:
         judged = Judged(pilot.trust * pilot.guard, model.distances)
-    task = partial(_predict_fold, sample, options, judged, lambdas)
+    # Only curves learn anything from the rows.
+    layout = None if model.design.layout.curve_blocks else model.design.layout
+    task = partial(_predict_fold, sample, options, layout, judged, lambdas)
     results = run_tasks(task, folds, n_jobs=options.n_jobs, progress=options.progress, label="Folds")
     rows, shares = map(np.concatenate, zip(*folds, strict=True))
     eta, weights = np.vstack([eta for eta, _, _ in results]), model.times_weights(np.ones(len(sample.y)))
@@ -73,10 +76,10 @@ def _training_rows(sample: Sample, test: Ints, shares: Floats) -> tuple[Sample, 
 
 
 def _predict_fold(
-    sample: Sample, options: Options, judged: Judged | None, lambdas: Floats | None, fold: Fold
+    sample: Sample, options: Options, layout: Layout | None, judged: Judged | None, lambdas: Floats | None, fold: Fold
 ) -> tuple[Floats, Ints, int]:
     training, rows = _training_rows(sample, *fold)
-    model = with_dropout_weights(build_model(training, options))
+    model = with_dropout_weights(build_model(training, options, layout))
     pilot = options.method.pilot_of_fold(model, judged and judged.take(rows))
     if pilot.model.design.layout.penalized.any():
         pilot = for_selection(smoothed(pilot, regrow=False).pilot)[1]
