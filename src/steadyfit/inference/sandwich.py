@@ -12,6 +12,7 @@ from steadyfit.model.evidence import whitened_scores
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.staying import Staying
 from steadyfit.parts.scales import taper
+from steadyfit.select.working import axes_of
 from steadyfit.solve.equation import Equation, State
 from steadyfit.support.arrays import Floats
 
@@ -68,8 +69,8 @@ class Sandwich:
         self._keeps_pieces, self._kept = len(copies) * width <= _MOST_KEPT_VALUES, list[_Piece]()
         self._residual_share = max(1 - (width if roughness is None else roughness.shares.sum()) / n_rows, 0.0)
         self.bread, lost = self._breads()
-        if roughness is not None:
-            self.bread += np.diag(equation.n * roughness.ridge)
+        self._ridge = np.zeros(width) if roughness is None else equation.n * roughness.ridge
+        self.bread += np.diag(self._ridge)
         self._inverse = np.linalg.inv(self.bread + np.diag(1e-15 * np.abs(self.bread.diagonal()) + 1e-150))
         self._response = None
         if lost.any():
@@ -206,6 +207,8 @@ class Sandwich:
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Satterthwaite's, for each row of `contrasts`: about how many subjects carry its variance."""
         sums, squares = self._shares(contrasts)
+        if self._ridge.any():  # The allowance for smoothing bias is part of the variance, and rests on no subject.
+            sums = sums + (contrasts @ self._inverse) ** 2 @ self._ridge
         return np.maximum(self._carriers(sums**2, squares), 1.0)
 
     def _shares(self, contrasts: Floats) -> tuple[Floats, Floats]:
@@ -263,7 +266,12 @@ class Sandwich:
 
     def whitened(self, contrasts: Floats) -> Floats:
         """The same hypothesis, in rows that the model takes as independent. Zeros if it cannot be tested."""
-        contrasts = np.linalg.qr(contrasts.T)[0].T
+        if len(empty := np.flatnonzero(self.bread.diagonal() == 0)):
+            # Collinear functions leave a column of zeros, and with it a contrast that the others imply.
+            contrasts = axes_of(contrasts.T).T
+            contrasts[:, empty] = 0.0
+        else:
+            contrasts = np.linalg.qr(contrasts.T)[0].T
         variances, axes = np.linalg.eigh(contrasts @ self.model @ contrasts.T)
         return (axes / np.sqrt(variances)).T @ contrasts if variances[0] > 0 else 0 * contrasts
 
