@@ -7,6 +7,7 @@ INDEX = {"index": "u"}
 CLASSICAL = {"loss": "squared", "penalty": None}
 BINOMIAL = {"family": "binomial"}
 LASSO = {"loss": "squared", "n_lambdas": 10, "standardize": False}
+BANDED = ({}, CLASSICAL, BINOMIAL, {"family": "gamma"}, {"loss": "lad"}, {"criterion": "cv"}, SUBJECTS)
 LAD = LASSO | {"loss": "lad", "n_lambdas": 4}
 
 # Columns lie two from a threshold, since some count the intercept and some do not.
@@ -47,6 +48,13 @@ LARGE = {
     "12 curves": [Case("fit", 600, p, p, INDEX | CLASSICAL) for p in (10, 14)],
     "40 estimates, 60 tests": [Case("fit", 400, p, p) for p in (38, 42, 58, 62)],
     "20 and 50 levels": [Case("fit", 600, 3, group_size=k) for k in (19, 21, 49, 51)],
+    "100 levels and 20,000 rows for bands": [
+        *(Case("fit", 8 * k, 3, 3, options, outliers=0.1, group_size=k) for k in (99, 102, 420) for options in BANDED),
+        *(Case("fit", n, 3, 3, options | INDEX, outliers=0.1) for n in (19_990, 20_010) for options in BANDED),
+    ],
+    "100 rows for each column of leverages": [Case("fit", n, 32, 32, outliers=0.1) for n in (3200, 3400)],
+    "1,000 rows and 100 columns for a screened scale": [Case("path", n, 102, 20, {}) for n in (999, 1002)],
+    "20 rows at one value": [Case("fit", 4 * n, 2, 2, {"index": "visit"}, outliers=0.1) for n in (19, 21)],
     "20 levels of an index": [Case("fit", 600, 2, 2, {"index": "g"}, group_size=k) for k in (19, 21)],
     "120 columns to start from": [Case("fit", 800, p, p, outliers=0.1) for p in (118, 122)],
     "200 columns for the scale": [Case("fit", 1200, p, p) for p in (198, 202)],

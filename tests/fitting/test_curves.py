@@ -337,3 +337,17 @@ def test_slipped_values_of_a_rounded_covariate_do_not_shape_its_curve():
     assert fit.description.n_rejected == 15
     assert error(curve(fit, "s(x)", at), curve(sf.fit("y ~ s(x)", data[15:]), "s(x)", at)) < 0.08
     assert fit.curves()["index"].max() < 100
+
+
+def test_a_clump_at_the_end_of_a_curve_keeps_its_weight():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.lognormal(-0.5, 0.45, 6000).clip(max=1.8), rng.normal(2.05, 0.04, 150)]
+    data = pd.DataFrame({"x": x, "y": rng.gamma(20, np.exp(2 * np.log(x) - 0.2 * x) / 20)})
+    assert sf.fit("y ~ s(x)", data, family="gamma").description.n_rejected == 0
+
+
+def test_the_dispersion_of_events_out_of_trials_is_that_of_one_trial():
+    data = rows(2000).assign(trials=lambda own: 5 + (200 * own.v).astype(int))
+    data["k"] = np.random.default_rng(1).binomial(data.trials, special.expit(wave(data.u)))
+    fit = sf.fit("k ~ s(u)", data, family="quasibinomial", trials="trials")
+    assert fit.dispersion == pytest.approx(1, abs=0.1)

@@ -69,3 +69,28 @@ def test_medians_are_numpys(distinct):
         values = 1.0 * rng.integers(distinct, size=(size, 3))
         for own in (values, np.sort(values, axis=0), values[:, 0]):
             assert np.array_equal(median(own), np.median(own, axis=0))
+
+
+@pytest.mark.parametrize(("levels", "each", "spread"), [(800, 4, 4.0), (450, 10, 0.0)])
+def test_clean_rows_with_many_small_levels_get_the_classical_slope(levels, each, spread):
+    rng, site = np.random.default_rng(0), np.arange(levels * each) // each
+    data = pd.DataFrame({"site": site, "x": rng.normal(size=len(site))})
+    data["y"] = 0.3 * data.x + spread * rng.normal(size=levels)[site] + rng.normal(size=len(site))
+    fit, within = sf.fit("y ~ x + C(site)", data), data - data.groupby("site").transform("mean")
+    assert fit.description.n_rejected == 0
+    assert fit.table().loc["x", "estimate"] == pytest.approx(within.x @ within.y / (within.x @ within.x), abs=1e-3)
+
+
+@pytest.mark.parametrize("levels", [8, 320])
+def test_every_separated_level_is_found(levels):
+    rng, site = np.random.default_rng(0), np.arange(levels * 30) // 30
+    y = np.where(np.isin(site, (2, 5)), site == 5, rng.random(len(site)) < 0.5)
+    data = pd.DataFrame({"site": site, "y": y, "x": rng.normal(size=len(site))})
+    errors = sf.fit("y ~ x + C(site)", data, family="binomial", loss="squared", penalty=None).table()["std_error"]
+    assert list(errors.index[errors.isna()]) == ["C(site)[T.2]", "C(site)[T.5]"]
+
+
+def test_a_level_for_each_subject_is_not_significant_on_noise():
+    data = pd.DataFrame({"id": np.arange(300) // 3, "y": np.random.default_rng(0).normal(size=300)})
+    fit = sf.fit("y ~ C(id)", data, subject="id", loss="squared", penalty=None)
+    assert fit.tests().loc["C(id)", "p_zero"] > 0.05

@@ -21,6 +21,8 @@ HIGHEST_LEVERAGE = 0.9999
 _MOST_KEPT_VALUES = 1 << 22
 # With this few subjects behind a coefficient, the fit passes through them and their residuals hide its error.
 _FEW_DF = 3.0
+# The same for a joint test, in subjects for each of its contrasts.
+_OWN_SUBJECT = 1.0
 # Hotelling's test needs this many more subjects than contrasts to have any power.
 _SPARE_DF = 4.0
 # It corrects an inverse's bias to first order. The rest may be this share of the statistic's standard deviation.
@@ -260,6 +262,9 @@ class Sandwich:
                 above = np.clip(((carriers + 1) * spanned - 2) / max(carriers - spanned, 1.0), spanned, count)
                 share, below = self.fallback(np.array(carriers))
                 below = max(float(below), spherical[number] * above / count)
+                if spherical[number] < _OWN_SUBJECT * count and not self.pooled_df:
+                    # With a level for each subject, the residuals say nothing of how subjects differ by chance.
+                    share, below = np.ones(()), 1.0
                 statistic = values @ values / (trace + share * max(count * dispersion - trace, 0.0))
             results[number] = statistic, count, special.fdtrc(above, below, statistic)
         return results

@@ -91,7 +91,11 @@ def _reported_scale(estimate: Estimate, rows: dict[str, Floats]) -> float:
     if pilot.equation.linear:
         return pilot.scale
     weights = model.weights if pilot.trust is None else model.times_weights(pilot.trust)
-    return model.options.family.pearson_scale(model.sample.y, rows["fitted"], weights)
+    family, trials = model.options.family, model.sample.precisions
+    scale = family.pearson_scale(model.sample.y, rows["fitted"], weights)
+    if trials is None or weights is None or family.has_scale or family.known_variance:
+        return scale
+    return scale / float(np.sqrt(np.average(1 / trials, weights=weights)))  # That of one trial.
 
 
 def _describe(prepared: Prepared, estimate: Estimate, rows: dict[str, Floats]) -> Description:

@@ -30,6 +30,7 @@ def guard_against(
     """Each row's weight from its covariates. `fit` gives the predictor of the fit under some row weights.
 
     A body is rejected if its responses are much better explained by ignoring its covariates than by fitting them.
+    `matrix` has the columns in which a few rows may not outweigh the rest.
     """
     model, family, guard = errors.model, errors.family, np.ones(len(trust))
     rest = trust * (1 - np.max(bodies, axis=0))

@@ -18,8 +18,8 @@ from steadyfit.parts.scales import average, median
 from steadyfit.solve.columns import quadratic_forms
 from steadyfit.support.arrays import Flags, Floats, Ints
 
-# With more rows, only the doubtful ones have a leverage that matters.
-_FEW_ROWS = 3000
+# With more rows, in all and for each column, only the doubtful ones have a leverage that matters.
+_FEW_ROWS, _ROWS_EACH = 3000, 100
 
 
 class ErrorModel:
@@ -170,7 +170,7 @@ class ErrorModel:
         errors = errors - average(errors, counted)
         errors -= gain * (matrix @ (inverse @ ((errors * counted * gain) @ matrix)))
         rows: Flags | slice = slice(None)
-        if len(eta) > _FEW_ROWS:
+        if len(eta) > max(_FEW_ROWS, _ROWS_EACH * matrix.shape[1]):
             rows = (weights < 1) | (errors**2 > constants.NEAREST**2 * average(errors**2, counted))
         variance = np.abs(quadratic_forms(matrix, inverse, rows)) * np.broadcast_to(gain, len(eta))[rows] ** 2
         left = np.maximum(1 - weights[rows] * variance, 1e-6)

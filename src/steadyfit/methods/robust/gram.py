@@ -5,7 +5,7 @@ import numpy as np
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.solve.banded import Banded
-from steadyfit.solve.columns import Matrix
+from steadyfit.solve.columns import Matrix, is_array
 from steadyfit.solve.dense import scaled_rows
 from steadyfit.support.arrays import Flags, Floats
 
@@ -23,7 +23,7 @@ class KeptGram:
 
     def under(self, weights: Floats) -> Floats:
         """`matrix' diag(weights) matrix`."""
-        if len(self.matrix) * self.matrix.shape[1] ** 2 < _FEW_PRODUCTS:
+        if is_array(self.matrix) and self.matrix.size * self.matrix.shape[1] < _FEW_PRODUCTS:
             return (self.matrix.T * weights) @ self.matrix
         change = weights - self._weights
         if np.count_nonzero(change) < 0.7 * np.count_nonzero(weights):

@@ -90,7 +90,11 @@ class Weigher:
         trust, settled = self._iterate(weights, 1 - np.max(bodies, axis=0) if bodies else ones)
         guard = ones
         if bodies:
-            guard = guard_against(bodies, self.errors, self._problem.matrix, trust, self.fit)
+            design = self.errors.model.design
+            # A curve is local: where a body lies, it is rightly the only one with a say.
+            everywhere = ~design.layout.penalized[design.slots[design.groups.spread(self.support)]]
+            matrix = self._problem.matrix if everywhere.all() else self._problem.matrix[:, everywhere]
+            guard = guard_against(bodies, self.errors, matrix, trust, self.fit)
             trust, settled = self._iterate(trust, guard if leverage else ones)
         pardon = self._is_a_class(trust * guard)
         return trust + pardon * (1 - trust), guard + pardon * (1 - guard), settled
