@@ -300,6 +300,7 @@ class Fit:
         """One row for each row of the input, with NaN for those that were not fitted.
 
         `weight` comes from the residual and `leverage_weight` from the covariates; the fit uses their product.
+        `outlier` is about the residual alone: a row is also rejected if its `leverage_weight` is below 0.5.
         """
         _, prepared = self._training("diagnostics")
         columns = {}
