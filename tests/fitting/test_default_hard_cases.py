@@ -1,5 +1,7 @@
 """Honest data that a robust fit is tempted to reject, and dirty data that hides well."""
 
+from contextlib import nullcontext
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -150,3 +152,17 @@ def test_shifted_rows_do_not_pass_for_a_noisy_end():
     replicate = SCENARIOS["x1_shift"].draw(11, 25)
     fit = quiet_fit(replicate.formula, replicate.data, **replicate.arguments)
     assert fit.diagnostics()["outlier"][replicate.contaminated].all()
+
+
+@pytest.mark.parametrize("wrong", [True, False])
+def test_records_far_out_in_every_column_are_rejected_only_if_they_miss_the_others_fit(wrong):
+    rng, slopes = np.random.default_rng(0), np.r_[2, -2, 1.5, -1.5, 0.7, np.zeros(25)]
+    x = rng.normal(size=(3000, 30))
+    shifted = x + 5 * (np.arange(3000) < 300)[:, None]
+    y = (x if wrong else shifted) @ slopes + rng.normal(size=3000)
+    with pytest.warns(sf.FitWarning, match="depends on") if wrong else nullcontext():
+        fit = sf.fit("y ~ .", pd.DataFrame(shifted).add_prefix("x").assign(y=y))
+    rows = fit.diagnostics()
+    rejected = rows["weight"] * rows["leverage_weight"] < 0.5
+    assert rejected[:300].mean() == pytest.approx(float(wrong), abs=0.01) and rejected[300:].mean() < 0.01
+    assert fit.selected == ["x0", "x1", "x2", "x3", "x4"]

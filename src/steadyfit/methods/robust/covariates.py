@@ -53,9 +53,12 @@ def guard_against(
             together, body, max(mean(together, body), typical)
         )
         wrong = deviance(apart, rest, typical) + deviance(blind, body, mean(blind, rest))
-        return ramp(honest - wrong, constants.BLIND) * ramp(
-            mean(np.minimum(apart / unit, constants.GROSS[0] ** 2), body), constants.MISFIT
-        )
+        evidence = ramp(honest - wrong, constants.BLIND)
+        if body is errors.jointly_detached and errors.is_far_in_most(body):
+            # Over many columns, small changes to all the slopes can absorb any such body. The other rows pay for it.
+            cost = deviance(together, rest, mean(together, rest)) - deviance(apart, rest, typical)
+            evidence = max(evidence, ramp(cost, constants.CONFLICT))
+        return evidence * ramp(mean(np.minimum(apart / unit, constants.GROSS[0] ** 2), body), constants.MISFIT)
 
     for body in bodies:
         share = average(body, counts)

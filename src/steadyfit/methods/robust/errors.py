@@ -124,6 +124,13 @@ class ErrorModel:
         reach = np.maximum(highest - distances.center, distances.center - lowest) / distances.spread
         return reach > 1 + np.sqrt(2 * np.log(self.model.sample.n_rows))
 
+    def is_far_in_most(self, body: Floats) -> bool:
+        """Whether these rows' centre is far out in most of several covariates, as after a slip in a whole record."""
+        distances, weights = self.model.distances, body * self.model.counts
+        shifts = np.abs(weights @ self.model.sample.x / weights.sum() - distances.center) / distances.spread
+        shifts = shifts[np.isfinite(distances.spread)]
+        return bool(np.count_nonzero(shifts > constants.FAR_CENTRE) > max(len(shifts) / 2, constants.FEWEST_FAR))
+
     def attached_in(self, column: Any, caution: float) -> Floats:
         if column not in self._column_ties:
             self._column_ties[column] = find_ties(self.model.sample.x[:, column], self.model.counts)
