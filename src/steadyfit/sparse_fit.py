@@ -3,18 +3,20 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from steadyfit.arguments import as_criterion
-from steadyfit.array_api import path
+from steadyfit.array_api import Path, path
 from steadyfit.design.blocks import Constants
 from steadyfit.design.layout import Layout
 from steadyfit.design.sparse import compressed_columns, sparse_design
 from steadyfit.errors import FitWarning, InputError
 from steadyfit.methods.screening import NoiseLimits, screened
+from steadyfit.model.options import Options
 from steadyfit.parts.criteria import EBIC, Auto, Information
 from steadyfit.parts.penalties import AdaptiveLasso, as_penalty
 from steadyfit.results.fit import Fit
@@ -81,32 +83,39 @@ def _better_lasso(strict: Estimate, x: Any, matrix: Matrix) -> tuple[Flags, floa
     """The columns and lambda of a cross-validated lasso, if the omitted columns are no noise and it predicts better."""
     pilot, model = strict.pilot, strict.model
     sample, family, eta = model.sample, model.options.family, pilot.problem.matrix @ strict.theta
-    if not (sample.independent and pilot.equation.classical):
-        return None
     score, lengths = _score(strict, eta, len(matrix)), squared_lengths(matrix)
-    squares = (score @ matrix)[lengths > 0] ** 2 / lengths[lengths > 0] / np.mean(score**2)
-    if squares.sum() < len(squares) + 2 * np.sqrt(2 * len(squares)):
+    squares = (score @ matrix)[lengths > 0] ** 2 / lengths[lengths > 0]
+    noise = np.mean(score**2) * (len(squares) + 2 * np.sqrt(2 * len(squares)))
+    if not (sample.independent and pilot.equation.classical) or squares.sum() <= noise:
         return None
     x, y, weights = x[sample.rows], sample.y, pilot.equation.precision.independent_weights
-    options: dict[str, Any] = {"loss": "squared", "family": family.name, "link": family.link.name}
-    with warnings.catch_warnings(action="ignore", category=FitWarning):
-        top = path(x, y, sample_weight=weights, n_lambdas=1, **options)
-        # In standard errors of a score: any lower, and noise alone would fill the room for columns.
-        depth = -special.ndtri(min(min(_MOST_COLUMNS, len(y) / 2) / len(lengths), 0.8) / 2)
-        lowest = min(top.lambdas[0], depth * np.sqrt(np.mean(score**2) / len(y)))
-        options |= {"scale": top.scale, "lambdas": np.geomspace(top.lambdas[0], lowest, _LAMBDAS), "tol": 1e-4}
-        whole, held_out = path(x, y, sample_weight=weights, **options), np.empty((len(y), _LAMBDAS))
-        for held in np.array_split(np.random.default_rng(model.options.seed).permutation(len(y)), _FOLDS):
-            fold = path(x, y, sample_weight=weights * ~np.isin(np.arange(len(y)), held), **options)
-            held_out[held] = x[held] @ fold.coef.T + fold.intercept
-    losses = weights @ family.surprise(y[:, None], held_out) ** 2
-    best = int(np.argmin(np.where(np.count_nonzero(whole.coef, axis=1) < _MOST_COLUMNS, losses, np.inf)))
+    # In standard errors of a score: any lower, and noise alone would fill the room for columns.
+    depth = -special.ndtri(min(min(_MOST_COLUMNS, len(y) / 2) / len(lengths), 0.8) / 2)
+    try:
+        lasso, losses = _cross_validated(x, y, weights, model.options, depth * np.sqrt(np.mean(score**2) / len(y)))
+    except InputError:  # So few events that a fold has none.
+        return None
+    best = int(np.argmin(np.where(np.count_nonzero(lasso.coef, axis=1) < _MOST_COLUMNS, losses, np.inf)))
     fitted = weights @ family.surprise(y, eta * pilot.scale + model.shift) ** 2
-    active = np.r_[False, whole.coef[best] != 0]
+    active = np.r_[False, lasso.coef[best] != 0]
     if not active.any() or losses[best] > fitted * (1 + 2 * strict.n_fitted / len(y)):
         return None
-    pulls = _score(strict, (x @ whole.coef[best] + whole.intercept[best] - model.shift) / pilot.scale, len(matrix))
+    pulls = _score(strict, (x @ lasso.coef[best] + lasso.intercept[best] - model.shift) / pilot.scale, len(matrix))
     return active, float(np.median(np.abs(pulls @ matrix)[active])) / len(matrix) / _entry_level(strict)
+
+
+def _cross_validated(x: Any, y: Floats, weights: Floats, options: Options, lowest: float) -> tuple[Path, Floats]:
+    """A lasso path down to the `lowest` lambda, and its held-out deviances."""
+    family, held_out = options.family, np.empty((len(y), _LAMBDAS))
+    solve = partial(path, x, y, loss="squared", family=family.name, link=family.link.name, tol=1e-4)
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        top = solve(sample_weight=weights, n_lambdas=1)
+        lambdas = np.geomspace(top.lambdas[0], min(top.lambdas[0], lowest), _LAMBDAS)
+        solve = partial(solve, scale=top.scale, lambdas=lambdas)
+        for held in np.array_split(np.random.default_rng(options.seed).permutation(len(y)), _FOLDS):
+            fold = solve(sample_weight=weights * ~np.isin(np.arange(len(y)), held))
+            held_out[held] = x[held] @ fold.coef.T + fold.intercept
+        return solve(sample_weight=weights), weights @ family.surprise(y[:, None], held_out) ** 2
 
 
 def _likely_confounders(matrix: Matrix, named: Flags) -> Flags:
