@@ -34,7 +34,7 @@ def _job(setup: Setup, correlation: str, peer: str, jitter: float) -> list[Row]:
         return {"estimate": fit.table()["estimate"].to_numpy()}
 
     rival = Peer(peer, partial(timed_in_r, setup, peer, x=x, y=y, subject=subject, time=time), 3)
-    job = f"{correlation} by restricted likelihood, {SUBJECTS:,} subjects x {VISITS}"
+    job = f'`correlation="{correlation}"` by restricted likelihood, {SUBJECTS:,} subjects x {VISITS}'
     return contest(job, partial(timed, ours), [rival], [_agree])
 
 

@@ -23,6 +23,8 @@ _MOST_KEPT_VALUES = 1 << 22
 _FEW_DF = 3.0
 # The same for a joint test, in subjects for each of its contrasts.
 _OWN_SUBJECT = 1.0
+# The allowance for smoothing bias rests on a learned smoothness, which is worth about this many subjects.
+_BIAS_DF = 20.0
 # Hotelling's test needs this many more subjects than contrasts to have any power.
 _SPARE_DF = 4.0
 # It corrects an inverse's bias to first order. The rest may be this share of the statistic's standard deviation.
@@ -209,8 +211,9 @@ class Sandwich:
     def degrees_of_freedom(self, contrasts: Floats) -> Floats:
         """Satterthwaite's, for each row of `contrasts`: about how many subjects carry its variance."""
         sums, squares = self._shares(contrasts)
-        if self._ridge.any():  # The allowance for smoothing bias is part of the variance, and rests on no subject.
-            sums = sums + (contrasts @ self._inverse) ** 2 @ self._ridge
+        if self._ridge.any():
+            bias = (contrasts @ self._inverse) ** 2 @ self._ridge
+            sums, squares = sums + bias, squares + bias**2 / _BIAS_DF
         return np.maximum(self._carriers(sums**2, squares), 1.0)
 
     def _shares(self, contrasts: Floats) -> tuple[Floats, Floats]:
