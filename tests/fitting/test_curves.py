@@ -351,3 +351,12 @@ def test_the_dispersion_of_events_out_of_trials_is_that_of_one_trial():
     data["k"] = np.random.default_rng(1).binomial(data.trials, special.expit(wave(data.u)))
     fit = sf.fit("k ~ s(u)", data, family="quasibinomial", trials="trials")
     assert fit.dispersion == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.filterwarnings("ignore::steadyfit.FitWarning")
+def test_a_bend_ends_with_the_rows_that_are_kept():
+    data = rows().assign(y=lambda own: wave(own.u) + 0.1 * own.e)
+    data.loc[0, ["u", "y"]] = 1.9, 500.0
+    fit = sf.fit("y ~ s(u)", data)
+    assert fit.description.n_rejected == 1
+    assert fit.curves()["index"].max() == pytest.approx(data.u[1:].max())

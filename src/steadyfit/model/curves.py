@@ -1,19 +1,22 @@
 """Which terms get a curve, and in which basis."""
 
+import operator
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from steadyfit.data.sample import Sample
-from steadyfit.design.blocks import Bend, Curves, OwnCurves
+from steadyfit.design.blocks import Bend, Block, Curves, OwnCurves
 from steadyfit.design.layout import Layout
 from steadyfit.model.options import Options
 from steadyfit.papers.screen import CorrelationScreen
 from steadyfit.parts.bases import LearnedBasis, Spline, distinct_values, starting_df
 from steadyfit.parts.scales import quantile
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
 from steadyfit.support.memory import require_memory
+
+_FEWEST_VALUES = 10
 
 
 def layout_of(sample: Sample, options: Options) -> Layout:
@@ -68,16 +71,38 @@ def _own_curves(sample: Sample, options: Options) -> Iterator[Curves]:
                 yield Bend(number, covariates, term.name if curve is None else curve.index, basis)
 
 
+def within_kept_rows(layout: Layout, sample: Sample, kept: Flags) -> Layout:
+    """Where only rejected rows hold up the end of a bend, nothing does. That bend then ends with the kept rows."""
+
+    def trimmed(block: Block) -> Block:
+        if not isinstance(block, Bend) or block.basis.period:
+            return block
+        basis, values = block.basis, block.index_values(sample.x, sample.indices)
+        own = values[kept & (values >= basis.low) & (values <= basis.high)]
+        knots = np.r_[basis.low, basis.knots, basis.high]
+        if len(np.unique(own)) < _FEWEST_VALUES or (own.min() < knots[:2].mean() and own.max() > knots[-2:].mean()):
+            return block
+        return replace(block, basis=_bend_within(values, sample, own.min(), own.max()) or basis)
+
+    blocks = tuple(map(trimmed, layout.blocks))
+    return layout if all(map(operator.is_, blocks, layout.blocks)) else replace(layout, blocks=blocks)
+
+
 def _bend_basis(values: Floats, sample: Sample, period: float | None, robust: bool) -> LearnedBasis | None:
     distinct = distinct_values(values)
     if len(distinct) < (2 if period else 3):
         return None
     if period:
         return Spline(period=period).learn(values, sample.weights, sample.n_rows)
-    inside = values.clip(*_joined_range(distinct, _middle_values(values, sample.counts))) if robust else values
+    ends = _joined_range(distinct, _middle_values(values, sample.counts)) if robust else (-np.inf, np.inf)
+    return _bend_within(values, sample, *ends)
+
+
+def _bend_within(values: Floats, sample: Sample, low: float, high: float) -> LearnedBasis | None:
+    inside = values.clip(low, high)
     basis = Spline().learn(inside, sample.weights, sample.n_rows)
     mixing, mean = basis.combinations[:, 1:], float(np.average(inside, weights=sample.weights))
-    extremes = float(distinct[0]), float(distinct[-1])
+    extremes = float(values.min()), float(values.max())
     return (
         replace(basis, mixing=tuple(mixing.ravel().tolist()), origin=mean, extremes=extremes) if mixing.size else None
     )

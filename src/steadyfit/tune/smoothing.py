@@ -8,6 +8,7 @@ import numpy as np
 from steadyfit.design.blocks import Bend, Known
 from steadyfit.design.design import Design
 from steadyfit.design.smoothed import Curve, Smoothing, Smoothness, curves_of, leading, on_columns
+from steadyfit.model.curves import within_kept_rows
 from steadyfit.model.evidence import measure_groups, reweighting_excess
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.pilot import EVENTS_FOR_LITTLE_BIAS, Pilot
@@ -29,7 +30,7 @@ _MOST_COLUMNS, _MOST_COLUMNS_EACH = 900, 100
 _MOST_PLAIN = 400
 _BEND_ODDS = 0.5  # Few real effects are quite straight, so the odds against a bend are lower.
 _FLAT_ODDS = 2.0  # Twice the log of the prior odds on a constant intercept.
-_MOST_SWEEPS, _MOST_LINEARIZATIONS, _MOST_PILOTS = 6, 4, 3
+_MOST_SWEEPS, _MOST_LINEARIZATIONS, _MOST_PILOTS = 6, 4, 4
 # The pilot is fitted again if its curves miss this share of the error variance, with enough to miss only the second.
 _MISSED, _TOLERATED = 0.06, 0.02
 _ROWS_A_FUNCTION = 20  # With fewer, a curve without penalty can reach a few outliers, and hide them.
@@ -44,13 +45,17 @@ class Smoothed(NamedTuple):
 def smoothed(rough: Pilot, regrow: bool = True) -> Smoothed:
     """Weights and correlations that were learned from too stiff a curve are learned again, unless not `regrow`."""
     for pilots_left in range(_MOST_PILOTS * regrow, -1, -1):
-        smoother = _Smoother(rough)
+        model, smoother = rough.model, _Smoother(rough)
         smoothing, pilot = smoother.run()
-        if not pilots_left or not (sizes := smoother.larger_sizes()):
+        if not pilots_left:
             break
-        model = rough.model
+        layout, sizes = model.design.layout, smoother.larger_sizes() if pilots_left > 1 else {}
+        if rough.trust is not None and rough.guard is not None and model.options.method.refits:
+            layout = within_kept_rows(layout, model.sample, rough.trust * rough.guard > 0.5)
+        if not sizes and layout is model.design.layout:
+            break
         options = replace(model.options, pilot_sizes=model.options.pilot_sizes | sizes)
-        rough = options.method.pilot(build_model(model.sample, options, model.design.layout))
+        rough = options.method.pilot(build_model(model.sample, options, layout))
     return Smoothed(_rescaled(pilot, rough), rough, smoothing)
 
 
