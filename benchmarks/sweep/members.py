@@ -37,6 +37,12 @@ def _predict(f: Fitted) -> bool:
     return limits and np.isfinite(f.fit.predict(f.data, scale="link")).all()
 
 
+def _has_curves(fitted: "Fitted") -> bool:
+    """With `smooth=True`, no column may have enough values to bend."""
+    bends = fitted.options.get("smooth") is True and (fitted.data.filter(regex=r"^x\d").nunique() >= 10).any()
+    return "index" in fitted.options or isinstance(fitted.options.get("smooth"), list) or bends
+
+
 def _bootstrap(f: Fitted) -> bool:
     try:
         return np.allclose(f.fit.bootstrap(2, progress=False).structure.sum(axis=1), 1)
@@ -110,7 +116,7 @@ USES: dict[str, Callable[[Fitted], Any]] = {
     "coef": lambda f: np.isfinite(f.fit.coef).all(),
     "contrast": _contrast,
     "converged": lambda f: f.fit.converged or f.fit.warnings,
-    "curves": lambda f: not f.options.keys() & {"index", "smooth"} or _ordered(f.fit.curves()),
+    "curves": lambda f: not _has_curves(f) or _ordered(f.fit.curves()),
     "description": lambda f: f.fit.description.n_obs == len(f.data),
     "diagnostics": _diagnostics,
     "dispersion": lambda f: np.isclose(f.fit.dispersion, f.fit.scale**2),

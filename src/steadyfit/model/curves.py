@@ -17,6 +17,7 @@ from steadyfit.support.arrays import Flags, Floats
 from steadyfit.support.memory import require_memory
 
 _FEWEST_VALUES = 10
+_WIDE_GAP = (0.75, 1.5)
 
 
 def layout_of(sample: Sample, options: Options) -> Layout:
@@ -116,11 +117,13 @@ def _middle_values(values: Floats, counts: Floats | None) -> Floats:
 
 
 def _joined_range(distinct: Floats, middle: Floats) -> tuple[float, float]:
-    """Up to the first gap on each side that is clearly wider than the stretch from the `middle` values to it.
+    """Up to the first gap on each side that is wide beside the stretch from the `middle` values to it.
 
     A curve would pass through any rows beyond, right or wrong. On the straight line they can be judged.
     """
     gaps = np.diff(distinct)
-    above = (distinct[:-1] >= middle[1]) & (gaps > 1.5 * (distinct[:-1] - middle[0]))
-    below = (distinct[1:] <= middle[0]) & (gaps > 1.5 * (middle[1] - distinct[1:]))
+    # The fewer values lie beyond a gap, the less they can check each other.
+    wide = np.interp(np.arange(1, len(distinct)), (1, _FEWEST_VALUES), _WIDE_GAP)
+    above = (distinct[:-1] >= middle[1]) & (gaps > wide[::-1] * (distinct[:-1] - middle[0]))
+    below = (distinct[1:] <= middle[0]) & (gaps > wide * (middle[1] - distinct[1:]))
     return distinct[1:][below].max(initial=distinct[0]), distinct[:-1][above].min(initial=distinct[-1])
