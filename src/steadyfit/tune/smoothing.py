@@ -29,6 +29,7 @@ _PROMISING, _STANDS_OUT = 1.5, 4.0
 _MOST_COLUMNS, _MOST_COLUMNS_EACH = 900, 100
 _MOST_PLAIN = 400
 _BEND_ODDS = 0.5  # Few real effects are quite straight, so the odds against a bend are lower.
+_FEW_RIVALS = 4.0
 _FLAT_ODDS = 2.0  # Twice the log of the prior odds on a constant intercept.
 _MOST_SWEEPS, _MOST_LINEARIZATIONS, _MOST_PILOTS = 6, 4, 4
 # The pilot is fitted again if its curves miss this share of the error variance, with enough to miss only the second.
@@ -217,10 +218,10 @@ class _Smoother:
                 chances[self._groups[j]], curves.verdicts[j].chance if j in curves.verdicts else 1
             )
         count = chances @ self._rivals - chances[group]
-        rarity = np.count_nonzero(self._groups == group) * (
-            _BEND_ODDS if isinstance(self._curves[number].block, Bend) else 1.0
-        )
-        return 2 * np.log(rarity * (self._rivals.sum() - count + 2) / (count + 1))
+        without, rarity = self._rivals.sum() - count, np.count_nonzero(self._groups == group)
+        # The chance that some term varies by luck must not grow with their number.
+        rarity *= _BEND_ODDS if isinstance(self._curves[number].block, Bend) else max(without / _FEW_RIVALS, 1.0)
+        return 2 * np.log(rarity * (without + 2) / (count + 1))
 
     def _sweep(self, curves: CurveFit, numbers: list[int]) -> None:
         for count in range(_MOST_SWEEPS):
