@@ -218,7 +218,7 @@ class _Smoother:
                 chances[self._groups[j]], curves.verdicts[j].chance if j in curves.verdicts else 1
             )
         count = chances @ self._rivals - chances[group]
-        without, rarity = self._rivals.sum() - count, np.count_nonzero(self._groups == group)
+        without, rarity = self._rivals.sum() - count, float(np.count_nonzero(self._groups == group))
         # The chance that some term varies by luck must not grow with their number.
         rarity *= _BEND_ODDS if isinstance(self._curves[number].block, Bend) else max(without / _FEW_RIVALS, 1.0)
         return 2 * np.log(rarity * (without + 2) / (count + 1))
