@@ -33,9 +33,10 @@ def novelty(matrix: Matrix, order: Ints, banded: Banded | None = None) -> Floats
     chunks, gram = [slice(start, start + step) for start in range(0, n_rows, step)], np.zeros((width, width))
     if banded is not None:
         gram = banded.cross_products(banded, 1 / _excess(banded))
-    for rows in chunks if banded is None else ():
-        block = _balanced(matrix[rows])
-        gram += block.T @ block
+    else:
+        for rows in chunks:
+            block = _balanced(matrix[rows])
+            gram += block.T @ block
     gram = gram[np.ix_(order, order)]
     norms = np.sqrt(np.abs(gram.diagonal()))
     try:

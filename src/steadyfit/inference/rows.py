@@ -10,7 +10,7 @@ REJECTED = 0.5
 
 
 def judge_rows(estimate: Estimate) -> dict[str, Floats]:
-    """The columns of `Fit.diagnostics` but the distance, in the sample's order."""
+    """The columns of `Fit.diagnostics`, in the sample's order. The distance is there if the method has measured it."""
     pilot, model = estimate.pilot, estimate.model
     y, offset = model.sample.y, model.sample.offset
     state = pilot.equation.at(model.design.matrix @ estimate.theta)
@@ -21,6 +21,7 @@ def judge_rows(estimate: Estimate) -> dict[str, Floats]:
     precisions = model.sample.precisions
     if precisions is not None and not model.options.family.unit_dispersion:
         precisions = precisions / np.average(precisions, weights=model.counts)
+    measured = {} if pilot.trust is None else {"distance": np.sqrt(model.distances.squared)}
     return {
         "fitted": fitted,
         "residual": y - fitted,
@@ -28,6 +29,7 @@ def judge_rows(estimate: Estimate) -> dict[str, Floats]:
         "leverage_weight": np.ones(len(y)) if leverage is None else leverage,
         "outlier": trust < REJECTED,
         "standardized_residual": state.residual * (1.0 if precisions is None else np.sqrt(precisions)),
+        **measured,
     }
 
 

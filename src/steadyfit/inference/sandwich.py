@@ -66,6 +66,7 @@ class Sandwich:
         precision, width = equation.precision, columns(slice(0, 1)).shape[1]
         self._equation, self._state, self._columns, self._units = equation, state, columns, units
         self._slopes, self._elasticity, self._copies, self._staying = slopes, elasticity, copies, staying
+        self._width = width
         self._series = units.count > precision.clusters.count
         # Where few blocks of a series carry a coefficient, as for a step, all blocks estimate the model's variance.
         self.pooled_df = units.count - 1.0 if self._series else 0.0
@@ -126,10 +127,11 @@ class Sandwich:
 
     def _breads(self) -> tuple[Floats, Floats]:
         """The bread, and what the subjects' weights take off it."""
-        state, (bread, lost) = self._state, np.zeros((2, *2 * self._columns(slice(0, 1)).shape[1:]))
+        state, (bread, lost) = self._state, np.zeros((2, self._width, self._width))
         for piece in self._pieces():
             bread += piece.left.T @ piece.right
-            if (elasticity := self._elasticity[rows := piece.rows]).any():
+            rows, elasticity = piece.rows, self._elasticity[piece.rows]
+            if elasticity.any():
                 subjects = self._equation.precision.clusters.within(rows)
                 scores = subjects.weighted_totals(self._columns(rows), state.score[rows])
                 misfit = np.maximum(subjects.total(state.score[rows] * state.residual[rows]), 1e-300)

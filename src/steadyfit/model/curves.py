@@ -17,6 +17,7 @@ from steadyfit.support.arrays import Flags, Floats
 from steadyfit.support.memory import require_memory
 
 _FEWEST_VALUES = 10
+# Of the stretch before it: a gap that ends a bend, with one value beyond it and with `_FEWEST_VALUES` or more.
 _WIDE_GAP = (0.75, 1.5)
 
 

@@ -428,7 +428,9 @@ class Fit:
 
     @cached_property
     def _distances(self) -> Floats:
-        """A classical fit has had no use for them."""
+        """A classical fit has had no use for them until now."""
+        if "distance" in self._rows:
+            return self._rows["distance"]
         return np.sqrt(self._training("diagnostics")[0].with_matrix().model.distances.squared)
 
     @cached_property
