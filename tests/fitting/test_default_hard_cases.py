@@ -166,3 +166,15 @@ def test_records_far_out_in_every_column_are_rejected_only_if_they_miss_the_othe
     rejected = rows["weight"] * rows["leverage_weight"] < 0.5
     assert rejected[:300].mean() == pytest.approx(float(wrong), abs=0.01) and rejected[300:].mean() < 0.01
     assert fit.selected == ["x0", "x1", "x2", "x3", "x4"]
+
+
+@pytest.mark.parametrize(("keeps_response", "least", "most"), [(True, 17, 20), (False, 0, 2)])
+def test_rows_shifted_in_every_covariate_are_judged_by_their_responses(keeps_response, least, most):
+    rng, slopes, rejected = np.random.default_rng(0), np.r_[2.0, -1.5, np.zeros(28)], 0
+    for _ in range(20):
+        x = rng.standard_normal((3000, 30))
+        shifted = x + 5.0 * (np.arange(3000) < 300)[:, None]
+        y = (x if keeps_response else shifted) @ slopes + rng.standard_t(3, 3000)
+        fit = quiet_fit("y ~ .", pd.DataFrame(shifted).add_prefix("x").assign(y=y))
+        rejected += fit.description.n_rejected > 250
+    assert least <= rejected <= most

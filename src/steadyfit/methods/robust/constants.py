@@ -57,7 +57,8 @@ BODY_CAUTION = 1.5  # The same for the rows that are judged as a body, whatever 
 BLIND = (4.0, 10.0)  # A body is rejected whole if ignoring its covariates saves this deviance,
 MISFIT = (2.0, 4.0)  # and its mean squared error is this many times the others'.
 FAR_CENTRE, FEWEST_FAR = 3.0, 3  # If its centre is so many scales out in most columns, and in more than this many,
-CONFLICT = (8.0, 16.0)  # it is enough that fitting it costs the other rows this deviance.
+CONFLICT = (6.0, 10.0)  # it is enough that fitting it costs the other rows this deviance,
+CONFLICT_MISFIT = (1.4, 2.0)  # at this smaller multiple of their mean squared error.
 MINORITY = (0.03, 0.06)  # A body with a smaller share of the rows has no more say than all the others together:
 FAIR_SAY = (0.01, 1.0)  # its weight follows their information over its own.
 

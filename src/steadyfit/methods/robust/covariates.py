@@ -53,12 +53,13 @@ def guard_against(
             together, body, max(mean(together, body), typical)
         )
         wrong = deviance(apart, rest, typical) + deviance(blind, body, mean(blind, rest))
-        evidence = ramp(honest - wrong, constants.BLIND)
+        misfit = mean(np.minimum(apart / unit, constants.GROSS[0] ** 2), body)
+        evidence = ramp(honest - wrong, constants.BLIND) * ramp(misfit, constants.MISFIT)
         if body is errors.jointly_detached and errors.is_far_in_most(body):
             # Over many columns, small changes to all the slopes can absorb any such body. The other rows pay for it.
             cost = deviance(together, rest, mean(together, rest)) - deviance(apart, rest, typical)
-            evidence = max(evidence, ramp(cost, constants.CONFLICT))
-        return evidence * ramp(mean(np.minimum(apart / unit, constants.GROSS[0] ** 2), body), constants.MISFIT)
+            evidence = max(evidence, ramp(cost, constants.CONFLICT) * ramp(misfit, constants.CONFLICT_MISFIT))
+        return evidence
 
     for body in bodies:
         share = average(body, counts)
