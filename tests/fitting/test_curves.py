@@ -360,3 +360,17 @@ def test_a_bend_ends_with_the_rows_that_are_kept():
     fit = sf.fit("y ~ s(u)", data)
     assert fit.description.n_rejected == 1
     assert fit.curves()["index"].max() == pytest.approx(data.u[1:].max())
+
+
+def test_a_faint_trend_does_not_shift_the_average_effect_where_early_visits_weigh_most():
+    rng, subjects, visits = np.random.default_rng(0), 300, 6
+    ids, t = np.repeat(np.arange(subjects), visits), np.tile(np.linspace(0, 1, visits), subjects)
+    x, walks = rng.normal(size=subjects)[ids], 0.5 * rng.normal(size=(subjects, visits)).cumsum(axis=1).ravel()
+    data = pd.DataFrame({"id": ids, "t": t, "x": x, "y": x + walks + 0.2 * rng.normal(size=len(t))})
+    options = {"index": "t", "time": "t", "subject": "id", "correlation": "unstructured"}
+    flat, rising, falling = (
+        sf.fit("y ~ x", data.assign(y=data.y + trend * (t - 0.5) * x), **options).table().loc["x"]
+        for trend in (0, 0.1, -0.1)
+    )
+    # The trend averages to zero. A fit that leaves it out moves by over one standard error.
+    assert abs(rising.estimate - falling.estimate) < 0.1 * flat.std_error

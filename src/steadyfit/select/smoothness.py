@@ -1,6 +1,7 @@
 """Each curve's roughness penalty, and the evidence that it has a curve at all, by marginal likelihood."""
 
 from copy import copy
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from steadyfit.design.design import Roughness
 from steadyfit.design.smoothed import Curve, Smoothness
 from steadyfit.parts.scales import average, taper
 from steadyfit.select.priors import Kinds
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Flags, Floats
 
 # A curve's size is its strongest direction's variance over the noise's. These are tried, in steps of this ratio.
 _LEAST_SIZE, _SIZE_STEP = 1.0, 2.5
@@ -67,6 +68,28 @@ def judge(information: Floats, scores: Floats, noise: Floats, kinds: Floats, cha
     return Verdict(float(evidence), chance, smoothness, coef)
 
 
+def judge_beside(
+    free: Flags, information: Floats, scores: Floats, noise: Floats, kinds: Floats, charges: Floats, odds: float
+) -> Verdict:
+    """`judge`, with next to no penalty on the `free` columns."""
+    if not free.any():
+        return judge(information, scores, noise, kinds, charges, odds)
+    rest, ridge = ~free, 1e-6 * information.diagonal()[free] + 1e-100
+    cross, identity = information[np.ix_(free, rest)], np.eye(len(free))
+    inverse = np.linalg.inv(information[np.ix_(free, free)] + np.diag(ridge))
+    directions, penalty = identity[:, free], Roughness(ridge, *np.ones((2, len(ridge))))
+    verdict = Verdict(0.0, 0.0, Smoothness(directions, penalty), np.zeros(0))
+    if rest.any():
+        left = information[np.ix_(rest, rest)] - cross.T @ inverse @ cross
+        pulls = scores[rest] - scores[free] @ inverse @ cross
+        verdict = judge(left, pulls, noise[rest], kinds[:, rest][:, :, rest], charges, odds)
+        directions = np.hstack((directions, identity[:, rest] @ verdict.smoothness.directions))
+        penalty = Roughness(*np.hstack((penalty, verdict.smoothness.roughness)))
+    coef = identity[:, rest] @ verdict.coef
+    coef[free] = inverse @ (scores[free] - cross @ verdict.coef)
+    return verdict._replace(smoothness=Smoothness(directions, penalty), coef=coef)
+
+
 class CurveFit:
     """Curves in a least-squares problem, judged one at a time with the others integrated out.
 
@@ -88,6 +111,7 @@ class CurveFit:
         ends = np.cumsum([0, *(curve.width for curve in curves)])
         self.parts = [slice(*ends[number : number + 2]) for number in range(len(curves))]
         self.resampled = False
+        self.free = np.zeros(len(gram) - 1, dtype=bool)  # The columns that get no penalty.
         self.inside: dict[int, Smoothness] = {}
         self.verdicts: dict[int, Verdict] = {}
         self._kinds: dict[tuple[int, int], Kinds] = {}
@@ -127,11 +151,12 @@ class CurveFit:
         rough = self.is_clear(number) and self.verdicts[number].smoothness.roughness.shares.sum() > _ROUGH * count
         kinds, charges = self._kinds[key].around(self.verdicts[number].coef.reshape(count, -1) if rough else None)
         kinds = kinds if count == 1 else np.kron(np.eye(count), kinds)
-        verdict = judge(left[:-1, :-1], left[-1, :-1], self.dispersion * excess, kinds, charges, odds)
+        judged = partial(judge_beside, self.free[self.parts[number]], left[:-1, :-1], left[-1, :-1])
+        verdict = judged(self.dispersion * excess, kinds, charges, odds)
         verdict.smoothness.roughness.excess[:] *= excess @ verdict.smoothness.directions**2
         if self.resampled and odds <= verdict.evidence < _BEYOND_DOUBT and np.isfinite(odds):
             # A draw has the sample's noise and its own. Taken for one, they would show a curve in every term.
-            wary = judge(left[:-1, :-1], left[-1, :-1], 2 * self.dispersion * excess, kinds, charges, odds)
+            wary = judged(2 * self.dispersion * excess, kinds, charges, odds)
             verdict = verdict._replace(evidence=wary.evidence, chance=wary.chance)
         self.verdicts[number] = verdict
         if forced or (verdict.evidence >= odds and self._has_room(verdict.smoothness.roughness.shares.sum())):

@@ -34,6 +34,9 @@ _FLAT_ODDS = 2.0  # Twice the log of the prior odds on a constant intercept.
 _MOST_SWEEPS, _MOST_LINEARIZATIONS, _MOST_PILOTS = 6, 4, 4
 # The pilot is fitted again if its curves miss this share of the error variance, with enough to miss only the second.
 _MISSED, _TOLERATED = 0.06, 0.02
+# Of a curve's first functions, those that share more than this with its constant part get no penalty in a full model.
+# The allowance for chance is over the number of rows.
+_BROAD_FUNCTIONS, _MOST_OVERLAP, _OVERLAP_BY_CHANCE = 2, 0.01, 10.0
 _ROWS_A_FUNCTION = 20  # With fewer, a curve without penalty can reach a few outliers, and hide them.
 
 
@@ -181,11 +184,12 @@ class _Smoother:
     def _learn(self, columns: Matrix, eta: Floats) -> CurveFit:
         rough, count = self._rough, int(self._design.groups.sizes[self._given].sum())
         gram = linearized_gram(rough.equation, columns, eta)
+        free = self._entangled(gram, count)
         plain = gram[:count, :count] + np.diag(1e-13 * gram.diagonal()[:count] + 1e-100)
         gram = gram[count:, count:] - gram[count:, :count] @ np.linalg.solve(plain, gram[:count, count:])
         learns, freedom = not rough.equation.family.known_variance, max(rough.n_rows - count, 1.0)
         curves = CurveFit(self._curves, gram, self._excess(columns[:, count:]), rough.dispersion, learns, freedom)
-        curves.resampled = rough.model.options.resampled
+        curves.resampled, curves.free = rough.model.options.resampled, free
         for number, group in enumerate(self._groups):
             if self._strong[number] and rough.support[group]:
                 curves.start_free(number, self._pilot_size(group))
@@ -193,6 +197,24 @@ class _Smoother:
         started = sorted(curves.inside, reverse=True)
         self._sweep(curves, started + [number for number in range(len(self._curves)) if number not in started])
         return self._with_simplest_baseline(curves)
+
+    def _entangled(self, gram: Floats, count: int) -> Flags:
+        """Of the curves' columns, after the `count` plain ones, those whose shrinkage would bias an average effect.
+
+        That is so where the fit weighs one end of the index more, as under a variance that grows with time.
+        """
+        design, roots = self._design, np.sqrt(gram.diagonal()) + 1e-150
+        owners = design.groups.spread(np.arange(len(self._given)))[design.groups.spread(self._given)]
+        found, start = np.zeros(len(gram) - 1, dtype=bool), count
+        most = _MOST_OVERLAP + _OVERLAP_BY_CHANCE / self._rough.n_rows
+        for curve in () if self._selects else self._curves:
+            own, constant = start + np.arange(curve.width), np.flatnonzero(owners == design.parents[curve.group])
+            if curve.block.owner >= 0 and not isinstance(curve.block, Bend):
+                overlaps = (gram[np.ix_(own, constant)] / np.outer(roots[own], roots[constant])) ** 2
+                overlaps = overlaps.sum(axis=1).reshape(-1, curve.size).mean(axis=0)[:_BROAD_FUNCTIONS]
+                found[own] = np.isin(np.arange(curve.width) % curve.size, np.flatnonzero(overlaps > most))
+            start += curve.width
+        return found[count:]
 
     def _excess(self, columns: Matrix) -> Floats:
         """By column. Where the working correlation is wrong, it is so mostly for the smoothest functions."""
