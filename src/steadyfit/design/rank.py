@@ -14,6 +14,7 @@ ILL_CONDITIONED = 1e-6
 EXACT = 1e-11
 _CHUNK_VALUES = 1 << 20
 _MOST_COLUMNS = 2000
+_FEW_ROWS = 300
 
 
 def novelty(matrix: Matrix, order: Ints, banded: Banded | None = None) -> Floats:
@@ -31,6 +32,11 @@ def novelty(matrix: Matrix, order: Ints, banded: Banded | None = None) -> Floats
         return shares
     step = max(_CHUNK_VALUES // width, 4 * width)
     chunks, gram = [slice(start, start + step) for start in range(0, n_rows, step)], np.zeros((width, width))
+    if banded is None and n_rows > 4 * (few := _FEW_ROWS + 3 * width):
+        # What the other columns leave of one in some rows, they leave at least in all.
+        some = _balanced(np.asfortranarray(matrix[:: n_rows // few]))
+        if _clearly_apart((some.T @ some)[np.ix_(order, order)], np.sqrt(lengths[order])):
+            return shares
     if banded is not None:
         gram = banded.cross_products(banded, 1 / _excess(banded))
     else:
@@ -39,11 +45,8 @@ def novelty(matrix: Matrix, order: Ints, banded: Banded | None = None) -> Floats
             gram += block.T @ block
     gram = gram[np.ix_(order, order)]
     norms = np.sqrt(np.abs(gram.diagonal()))
-    try:
-        if (np.linalg.cholesky(gram).diagonal() > 1e-4 * norms).all():
-            return shares
-    except np.linalg.LinAlgError:
-        pass
+    if _clearly_apart(gram, norms):
+        return shares
     # Cross-products square the condition number, so look closer with QR.
     triangle: Any = np.empty((0, len(order)))
     for rows in chunks:
@@ -56,6 +59,13 @@ def novelty(matrix: Matrix, order: Ints, banded: Banded | None = None) -> Floats
         if left > ILL_CONDITIONED:
             basis[:, place] = column / left
     return shares
+
+
+def _clearly_apart(gram: Floats, norms: Floats) -> bool:
+    try:
+        return bool((np.linalg.cholesky(gram).diagonal() > 1e-4 * norms).all())
+    except np.linalg.LinAlgError:
+        return False
 
 
 def _balanced(block: Floats) -> Floats:

@@ -7,16 +7,12 @@ import numpy as np
 from steadyfit.parts.scales import center_and_spread, median
 from steadyfit.solve.banded import Banded
 from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.compiled import for_kernel, inlined, kernel
 
 # Robust moments pull values in to this many robust spreads of the median.
 REACH = 5.0
 ROUNDING, FAR_BEYOND_ROUNDING = 1e-7, 1e6
 _CHUNK_VALUES = 1 << 17
-
-
-def _mean(columns: Floats, weights: Floats | None) -> Floats:
-    weights = np.ones(len(columns)) if weights is None else weights
-    return weights @ columns / weights.sum()
 
 
 def _anchor_and_spread(columns: Floats, counts: Floats | None) -> tuple[Floats, Floats]:
@@ -39,32 +35,55 @@ def standardize(
     """
     n_rows, width = x.shape
     center, scale, reach = np.zeros(width), np.ones(width), np.full(width, np.inf)
-    step = max(1, _CHUNK_VALUES // n_rows)
+    step = max(1, _CHUNK_VALUES // n_rows if robust else width)
+    shares = np.full(n_rows, 1 / n_rows) if weights is None else weights / weights.sum()
     if not x.flags.f_contiguous:
         # Transposing by blocks of rows reads each cache line once.
         for start in range(0, n_rows, 256):
             out[start : start + 256] = x[start : start + 256]
         x = out
     if not rescale:
-        center = _mean(x, weights)
+        center = shares @ x
         np.subtract(x, center, out=out)
         return center, scale, reach
     for start in range(0, width, step):
         part = slice(start, start + step)
-        source, block = x[:, part], out[:, part]
+        source = for_kernel(x.T[part])
         # Subtracting a value of the column itself is exact, so a constant column becomes exactly zero.
-        anchor, spread = _anchor_and_spread(source, counts) if robust else (source[0].copy(), np.inf)
-        np.subtract(source, anchor, out=block)
-        bounded = block.clip(-REACH * spread, REACH * spread) if robust else block
-        shift = _mean(bounded, weights)
-        deviation = np.sqrt(_mean((bounded - shift) ** 2, weights))
-        deviation[deviation <= 4e-16 * np.abs(anchor)] = np.inf
-        block -= shift
-        block *= 1 / deviation
-        center[part], scale[part] = anchor + shift, deviation
+        anchor, spread = _anchor_and_spread(source.T, counts) if robust else (source[:, 0].copy(), reach[part])
+        center[part], scale[part] = _write(source, anchor, REACH * spread, shares, out.T[part])
         if robust:
-            reach[part] = np.maximum(REACH * spread / deviation, REACH)
+            reach[part] = np.maximum(REACH * spread / scale[part], REACH)
     return center, scale, reach
+
+
+@kernel
+def _write(columns: Floats, anchors: Floats, limits: Floats, shares: Floats, out: Floats) -> tuple[Floats, Floats]:
+    """Standardize by the moments of the values held within `limits` of their `anchors`, and return those moments."""
+    centers, scales = np.empty(len(columns)), np.empty(len(columns))
+    for j in range(len(columns)):
+        column, written, anchor, limit, shift, variance = columns[j], out[j], anchors[j], limits[j], 0.0, 0.0
+        for i in range(len(column)):
+            shift += shares[i] * _held(column[i] - anchor, limit)
+        for i in range(len(column)):
+            variance += shares[i] * (_held(column[i] - anchor, limit) - shift) ** 2
+        centers[j], scales[j] = (
+            anchor + shift,
+            np.inf if np.sqrt(variance) <= 4e-16 * abs(anchor) else np.sqrt(variance),
+        )
+        inverse = 1 / scales[j]
+        for i in range(len(column)):
+            written[i] = column[i] - anchor
+        # A loop of its own, or the compiler would add the shift to the anchor first, and lose its digits.
+        for i in range(len(column)):
+            written[i] = (written[i] - shift) * inverse
+    return centers, scales
+
+
+@inlined
+def _held(value: float, limit: float) -> float:
+    value = limit if value > limit else value
+    return -limit if value < -limit else value
 
 
 def intercept_size(centers: Floats, rescale: bool) -> float:

@@ -21,8 +21,8 @@ class Classical(Method):
             return self.resume(model, start.theta, np.ones_like(free), by_pair=not penalized)
         # With many columns the full model overfits, and would understate the scale and the correlation.
         pilot = self.moments(model, solve_unpenalized(plain, free).theta, free, "independence")
-        current = None
-        for _ in range(1 if model.clusters.all_single and plain.equation.linear else 2):
+        current, family = None, model.options.family
+        for _ in range(1 if model.clusters.all_single and (family.linear or family.known_variance) else 2):
             pilot = selected(pilot)
             pilot = self.moments(model, pilot.theta, pilot.support, model.options.correlation, current=current)
             current = pilot.correlation

@@ -9,6 +9,7 @@ from scipy import special
 
 from steadyfit.parts.scales import center_and_spread, mad, median, taper
 from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.support.products import weighted_products
 
 # Centres and scatter are learned from at most this many rows, or 20 for each column if that is more.
 _LEARNING_ROWS = 3000
@@ -79,13 +80,14 @@ def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Int
         def standard(values: Floats) -> Floats:
             """In place."""
             values -= center
-            values /= spread
+            values *= 1 / spread
             return _unskew(values.clip(-1e30, 1e30, out=values), skew)
 
-        (distance, df), squared = _learn(standard(learning[:, continuous])), np.empty(len(x))
-        for rows in (slice(start, start + step) for start in range(0, len(x), step)):
-            z = standard(x[rows, columns])
-            squared[rows], extreme[rows] = distance(z), np.maximum(z.max(axis=1), -z.min(axis=1)) > cut
+        learned = standard(learning[:, continuous])
+        (distance, df), squared, whole = _learn(learned), np.empty(len(x)), isinstance(rows, slice)
+        for part in [slice(None)] if whole else (slice(start, start + step) for start in range(0, len(x), step)):
+            z = learned if whole else standard(x[part, columns])
+            squared[part], extreme[part] = distance(z), np.maximum(z.max(axis=1), -z.min(axis=1)) > cut
         return squared, df
 
     skew = _skew(ordered if continuous.all() else ordered[:, continuous])
@@ -137,11 +139,14 @@ def _learn(z: Floats) -> tuple[Any, float]:
     for share in (0.7, 0.975, 0.995):
         inside = squared * middle <= chi2_quantile(width, share) * median(squared)
         center = inside @ z / (count := np.count_nonzero(inside))
-        kept = np.subtract(z, center, out=work).T.compress(inside, axis=1)
-        root = np.linalg.inv(np.linalg.cholesky(kept @ kept.T / count + 1e-6 * np.eye(width)))
+        np.subtract(z, center, out=work)
+        scatter = weighted_products(work, work, 1.0 * inside) / count
+        root = np.linalg.inv(np.linalg.cholesky(scatter + 1e-6 * np.eye(width)))
         squared = _whitened_squares(root, work)
-    root *= np.sqrt(middle / max(median(squared), 1e-300))
-    return lambda values: _whitened_squares(root, values - center), float(width)
+    calibration = middle / max(median(squared), 1e-300)
+    return lambda values: calibration * (squared if values is z else _whitened_squares(root, values - center)), float(
+        width
+    )
 
 
 def _row_squares(z: Floats) -> Floats:

@@ -7,7 +7,8 @@ import numpy as np
 from steadyfit.solve.columns import Matrix, squared_lengths, weighted_squares
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.problem import Groups
-from steadyfit.support.arrays import Floats
+from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.compiled import kernel
 
 if TYPE_CHECKING:
     from steadyfit.model.pilot import Pilot
@@ -48,21 +49,23 @@ def measure_groups(pilot: "Pilot", matrix: Floats, groups: Groups) -> Evidence:
     empirical = pilot.trust is not None or weighted or not clusters.all_single
     copies = model.counts if clusters.all_single else np.ones(clusters.count)
     innovations = whitened_scores(equation, state) if model.sample.is_series else None
+    curvature = equation.precision.independent_weights * (1.0 if state.gain is None else state.gain**2)
     information, variance, doubt = np.empty((3, len(groups.sizes)))
     step = max(1, _CHUNK_VALUES // len(matrix) // groups.sizes.max())
     for start in range(0, len(groups.sizes), step):
         part = slice(start, start + step)
         own = Groups.of_sizes(groups.sizes[part], groups.factors[part])
         block = matrix[:, groups.starts[start] : groups.starts[start] + own.starts[-1]]
-        white = equation.precision.whiten(block if state.gain is None else block * state.gain[:, None])
-        information[part] = own.total(np.vecdot(white.T, white.T))
+        if equation.precision.diagonal and innovations is None:
+            information[part] = own.total(weighted_squares(block, curvature))
+        else:
+            white = equation.precision.whiten(block if state.gain is None else block * state.gain[:, None])
+            information[part] = own.total(squared_lengths(white))
         if empirical:
-            factors = (block, state.score) if innovations is None else (white, innovations)
-            scores = clusters.weighted_totals(*factors).T
-            # A group's squares are summed first, which makes the doubt the same in every coding of a factor.
-            squares = own.total((scores / copies - scores.sum(axis=1, keepdims=True) / copies.sum()) ** 2)
-            variance[part] = squares @ copies
-            doubt[part] = (squares - variance[part, None] / copies.sum()) ** 2 @ copies
+            scores, factors = (block, state.score) if innovations is None else (white, innovations)
+            if not clusters.all_single:
+                scores, factors = clusters.weighted_totals(scores, factors), copies
+            variance[part], doubt[part] = _spread(np.ascontiguousarray(scores.T), factors / copies, copies, own.starts)
     slope = max(np.average(equation.expected_slopes(state), weights=model.counts), 1e-6)
     information = np.maximum(information, 1e-12) * slope
     ratio, error = np.ones(len(information)), np.zeros(len(information))
@@ -70,6 +73,32 @@ def measure_groups(pilot: "Pilot", matrix: Floats, groups: Groups) -> Evidence:
         expected = pilot.dispersion * information * max(pilot.n_rows - pilot.n_fitted, 1) / pilot.n_rows
         ratio, error = variance / expected, np.sqrt(doubt) / expected
     return Evidence(information / groups.sizes / equation.n, ratio, error)
+
+
+@kernel
+def _spread(columns: Floats, factors: Floats, copies: Floats, starts: Ints) -> tuple[Floats, Floats]:
+    """By group, the sum of its units' squared centred scores `columns * factors`, and that sum's variance.
+
+    A group's squares are summed first, which makes the variance the same in every coding of a factor.
+    """
+    sums, variances, squares, count = np.empty(len(starts) - 1), np.empty(len(starts) - 1), np.empty(len(copies)), 0.0
+    for i in range(len(copies)):
+        count += copies[i]
+    for g in range(len(sums)):
+        total = variance = 0.0
+        for j in range(starts[g], starts[g + 1]):
+            column, mean, first = columns[j], 0.0, j == starts[g]
+            for i in range(len(copies)):
+                mean += column[i] * factors[i] * copies[i]
+            mean /= count
+            for i in range(len(copies)):
+                square = (column[i] * factors[i] - mean) ** 2
+                squares[i] = square if first else squares[i] + square
+                total += square * copies[i]
+        for i in range(len(copies)):
+            variance += (squares[i] - total / count) ** 2 * copies[i]
+        sums[g], variances[g] = total, variance
+    return sums, variances
 
 
 def reweighting_excess(pilot: "Pilot", matrix: Matrix) -> Floats:

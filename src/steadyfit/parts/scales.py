@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from steadyfit.support.arrays import Floats
-from steadyfit.support.compiled import kernel
+from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.compiled import for_kernel, kernel
 
 MAD_TO_SD = 1.4826
 _TIE = 1e-8
+_MANY_VALUES = 1500
 # The variance of a standard normal under `taper(t, 2, 3)`.
 _TRIMMED_VARIANCE = 0.89924
 
@@ -35,40 +36,83 @@ def median(values: Floats, counts: Floats | None = None, is_sorted: bool = False
         return np.apply_along_axis(quantile, 0, values, 0.5, counts)[()] if values.size else values.sum(axis=0)
     if is_sorted:
         return (values[len(values) // 2] + values[(len(values) - 1) // 2]) / 2
-    columns = np.require(values.T, float, ["C", "W"]).reshape(-1, len(values))
-    return _medians(columns)[0] if values.ndim == 1 else _medians(columns)
+    medians = _medians(_as_rows(values), np.empty(0))[0]
+    return medians[0] if values.ndim == 1 else medians
+
+
+def _as_rows(values: Floats) -> Floats:
+    return for_kernel(values.T).reshape(-1, len(values))
 
 
 @kernel
-def _medians(columns: Floats) -> Floats:
-    """Quickselect without branches. Each round splits the values between the two ends of a spare row."""
+def _medians(columns: Floats, centers: Floats) -> tuple[Floats, Flags]:
+    """With `centers`, of the distances from them; then also whether each median is lost beside the largest."""
     size = columns.shape[1]
-    medians, spare = np.empty(len(columns)), np.empty((2, size))
+    medians, tiny, spare = np.empty(len(columns)), np.zeros(len(columns), np.bool_), np.empty((4, size + 1))
     for j in range(len(columns)):
-        values, rank, lower, side = columns[j], size // 2, np.nan, 0
-        while True:
-            count, parted = len(values), spare[side]
-            a, b, c = values[count // 7], values[count // 2], values[count - 1 - count // 5]
-            pivot, low, high = max(min(a, b), min(max(a, b), c)), 0, count - 1
-            for i in range(count):
-                value = parted[np.uintp(low)] = parted[np.uintp(high)] = values[i]
-                low += value < pivot
-                high -= value > pivot
-            side = 1 - side
-            if rank < low:
-                values = parted[:low]
-            elif rank > high:
-                values, rank, lower = parted[high + 1 : count], rank - high - 1, pivot
-            else:
-                break
-        if size % 2 or rank > low:
-            lower = pivot
-        elif low:
-            lower = parted[0]
-            for i in range(low):
-                lower = max(lower, parted[i])
-        medians[j] = pivot if lower == pivot else (pivot + lower) / 2
-    return medians
+        values = columns[j]
+        if len(centers):
+            column, center, values = columns[j], centers[j], spare[3, :size]
+            for i in range(size):
+                values[i] = abs(column[i] - center)
+        near, below = _near_middle(values, spare)
+        lower, upper = _select(near, size // 2 - below, spare)
+        medians[j] = upper if size % 2 or lower == upper else (lower + upper) / 2
+        far, limit = 0, MAD_TO_SD * medians[j] / _TIE
+        for i in range(size if len(centers) else 0):
+            far += values[i] >= limit
+        tiny[j] = far > 0
+    return medians, tiny
+
+
+@kernel
+def _near_middle(values: Floats, spare: Floats) -> tuple[Floats, int]:
+    """The values between two that a sample puts around the middle, and how many lie below. If it misses, all."""
+    size, near = len(values), spare[2]
+    if size < _MANY_VALUES:
+        return values, 0
+    count = int(size ** (2 / 3))
+    for i in range(count):
+        near[i] = values[i * (size // count)]
+    margin = int(1.3 * np.sqrt(count))
+    low = _select(near[:count], count // 2 - margin, spare)[1]
+    high = _select(near[:count], count // 2 + margin, spare)[1]
+    inside = below = 0
+    for i in range(size):
+        below += values[i] < low
+    for i in range(size):
+        value = near[np.uintp(inside)] = values[i]
+        inside += (value >= low) & (value <= high)
+    return (near[:inside], below) if below < size // 2 < below + inside else (values, 0)
+
+
+@kernel
+def _select(values: Floats, rank: int, spare: Floats) -> tuple[float, float]:
+    """The values of this rank and of the one before, by quickselect without branches.
+
+    Each round splits the values between the two ends of one of the first two `spare` rows.
+    """
+    lower, side = np.nan, 0
+    while True:
+        count, parted = len(values), spare[side]
+        a, b, c = values[count // 7], values[count // 2], values[count - 1 - count // 5]
+        pivot, low, high = max(min(a, b), min(max(a, b), c)), 0, count - 1
+        for i in range(count):
+            value = parted[np.uintp(low)] = parted[np.uintp(high)] = values[i]
+            low += value < pivot
+            high -= value > pivot
+        side = 1 - side
+        if rank < low:
+            values = parted[:low]
+        elif rank > high:
+            values, rank, lower = parted[high + 1 : count], rank - high - 1, pivot
+        else:
+            break
+    if rank > low:
+        return pivot, pivot
+    for i in range(low):
+        lower = max(lower, parted[i]) if i else parted[0]
+    return lower, pivot
 
 
 def mad(values: Floats, counts: Floats | None = None) -> Any:
@@ -78,15 +122,19 @@ def mad(values: Floats, counts: Floats | None = None) -> Any:
 def center_and_spread(matrix: Floats, counts: Floats | None = None, is_sorted: bool = False) -> tuple[Floats, Floats]:
     """Each column's median and MAD; where over half its values tie, the typical distance of the others."""
     center = median(matrix, counts, is_sorted)
-    deviations = np.subtract(matrix, center, order="F", dtype=float)
-    np.abs(deviations, out=deviations)
-    spread = MAD_TO_SD * median(deviations, counts)
-    noise = _TIE * deviations.max(axis=0, initial=0.0)
-    for j in np.flatnonzero(spread <= noise):
+    if counts is None:
+        middles, tiny = _medians(_as_rows(matrix), center.astype(float))
+    else:
+        deviations = np.abs(matrix - center)
+        middles = median(deviations, counts)
+        tiny = MAD_TO_SD * middles <= _TIE * deviations.max(axis=0, initial=0.0)
+    spread = MAD_TO_SD * middles
+    for j in np.flatnonzero(tiny):
         # Rounding noise on tied values is no spread. A real spread only looks like it beside one or two absurd values.
-        others = deviations[:, j] > (noise[j] if spread[j] else 0.0)
+        deviations = np.abs(matrix[:, j] - center[j])
+        others = deviations > (_TIE * deviations.max() if spread[j] else 0.0)
         if others.any() and (spread[j] == 0 or others.sum() > max(2, len(others) / 100)):
-            spread[j] = median(deviations[others, j], None if counts is None else counts[others])
+            spread[j] = median(deviations[others], None if counts is None else counts[others])
     return center, spread
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from steadyfit.model.options import Options
 from steadyfit.model.pilot import Pilot
-from steadyfit.parts.criteria import AIC, EBIC, GCV, Criterion, Information
+from steadyfit.parts.criteria import AIC, EBIC, GCV, Criterion, HeldOut, Information
 from steadyfit.parts.penalties import SCAD, AdaptiveLasso, Penalty
 from steadyfit.select.confounders import confounders
 from steadyfit.select.scoring import GCVScorer, InformationScorer, profiled_score
@@ -40,14 +40,14 @@ class Step(NamedTuple):
 
 
 class Search:
-    """The path of a pilot's problem, under `options` (by default the model's own)."""
+    """The path of a pilot's problem, or of a `reduced` part of its rows. `options` are by default the model's own."""
 
-    def __init__(self, pilot: Pilot, options: Options | None = None) -> None:
+    def __init__(self, pilot: Pilot, options: Options | None = None, reduced: Problem | None = None) -> None:
         self.pilot, self.options = pilot, options or pilot.model.options
         if (penalty := self.options.penalty) is None:
             return
         rows, near, information = pilot.problem, pilot.near, pilot.information
-        problem = pilot.model.plain_problem(pilot.equation).reduced(near)
+        problem = reduced or pilot.model.plain_problem(pilot.equation).reduced(near)
         if not is_array(problem.matrix):
             problem = rows.reduced(near)
         groups, column_scale = rows.groups, np.ones(len(near))
@@ -105,6 +105,7 @@ class Search:
         null = null_solution(problem, self.penalty, None if problem.equation.loss.convex else self.near)
         grid, scorer = self._grid(null.lam, criterion, lambdas), self._scorer(criterion)
         automatic = lambdas is None and criterion.grid is None
+        scores = automatic or swap or not isinstance(criterion, HeldOut)
         unwanted = 0 if lambdas is None else len(grid) - len(lambdas)
         models: _Models = {}
         visited: list[tuple[float, float, float, bytes | float]] = []
@@ -123,10 +124,8 @@ class Search:
                 refit = self.refit and size < n_rows / 1.1
                 model = refit_on(problem, support, self.hierarchy, solution.theta) if refit else self._whole(solution)
                 # A correlated equation may have no root for a poor model, and then its score means nothing.
-                models[key] = (
-                    model,
-                    scorer.score(model) if model.kkt < _HOPELESS or not self.solver.follows_path else np.inf,
-                )
+                solved = model.kkt < _HOPELESS or not self.solver.follows_path
+                models[key] = model, scorer.score(model) if solved and scores else np.inf
                 best, best_count = min((best, best_count), (models[key][1], count))
             visited.append((solution.lam, solution.kkt, self._objective(solution), key))
             if automatic and self._finished(solution, support, best_count):
@@ -142,7 +141,8 @@ class Search:
         ]
 
     def _whole(self, solution: Solution) -> Solution:
-        return with_lower_terms(self.problem, self.pilot.model.design.margins, solution, self._solve)
+        margins = self.pilot.model.design.margins
+        return with_lower_terms(self.problem, margins, solution, self._solve) if len(margins.upper) else solution
 
     def _solve(self, problem: Problem, lam: float, start: Solution) -> Solution:
         lambdas, seed = np.array([lam]), self.options.seed

@@ -10,6 +10,7 @@ import numpy as np
 
 from steadyfit.design.hierarchy import Hierarchy
 from steadyfit.select.scoring import InformationScorer
+from steadyfit.solve.dense import pseudo_inverse
 from steadyfit.solve.path import solve_unpenalized
 from steadyfit.solve.problem import Problem, Solution
 from steadyfit.support.arrays import Flags, Floats
@@ -54,23 +55,28 @@ def prune(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: Inform
     if part.matrix.shape[1] > min(_MOST_COLUMNS, judge.pilot.n_rows / 2):
         return model
     slopes = np.maximum(equation.expected_slopes(model.state), 0)
-    inverse = np.linalg.pinv(equation.n * equation.jacobian(model.state, part.matrix, slopes))
+    inverse = pseudo_inverse(equation.n * equation.jacobian(model.state, part.matrix, slopes))
     theta, unit, blocks = model.theta[groups.spread(support)], judge.dispersion(model), part.groups
-    owner = blocks.spread(np.arange(len(members)))
-    same_group = owner[:, None] == owner
+    owner, limits = blocks.spread(np.arange(len(members))), unit * np.maximum(judge.charges[members], 1e-12)
+    same_group, free = owner[:, None] == owner, blocks.factors == 0
     while True:
-        needed = ~support | (groups.factors == 0) | hierarchy.brought(support)
-        padded = inverse * same_group + np.diag(blocks.spread(~support[members]) + 1e-12 * inverse.diagonal() + 1e-300)
-        solved = theta / padded.diagonal() if blocks.all_single else np.linalg.solve(padded, theta)
+        gone = ~support[members]
+        padding = blocks.spread(gone) + 1e-12 * inverse.diagonal() + 1e-300
+        if blocks.all_single:
+            solved = theta / (inverse.diagonal() + padding)
+        else:
+            solved = np.linalg.solve(inverse * same_group + np.diag(padding), theta)
         worth = np.where(
-            needed[members], np.inf, blocks.total(theta * solved) / unit / np.maximum(judge.charges[members], 1e-12)
+            gone | free | hierarchy.brought(support)[members], np.inf, blocks.total(theta * solved) / limits
         )
-        if not worth.min() < 1:
+        if not worth[weakest := worth.argmin()] < 1:
             return refit_on(problem, support, hierarchy, model.theta)
-        gone = owner == worth.argmin()
-        support[members[worth.argmin()]] = False
-        theta = theta - inverse[:, gone] @ solved[gone]
-        inverse = inverse - inverse[:, gone] @ np.linalg.solve(padded[np.ix_(gone, gone)], inverse[gone])
+        support[members[weakest]], own = False, slice(*blocks.starts[weakest : weakest + 2])
+        block = inverse[own, own] + np.diag(padding[own])
+        theta = theta - inverse[:, own] @ solved[own]
+        inverse -= inverse[:, own].dot(
+            inverse[own] / block if block.size == 1 else np.linalg.solve(block, inverse[own])
+        )
 
 
 def _best_swap(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: InformationScorer) -> Flags | None:
@@ -83,7 +89,7 @@ def _best_swap(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: I
         return None
     white = equation.precision.whiten(problem.matrix if state.gain is None else problem.matrix * state.gain[:, None])
     cross, theta = white.T[inside] @ white, model.theta[inside]
-    inverse = np.linalg.pinv(cross[:, inside], hermitian=True)
+    inverse = pseudo_inverse(cross[:, inside])
     loadings, pull = inverse @ cross, state.score @ problem.matrix
     # Groups of one size are handled together: their columns, and the part of their Gram that the model leaves.
     batches = []
@@ -101,7 +107,7 @@ def _best_swap(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: I
     for leaver in leavers[np.argsort(groups.norms(model.theta)[leavers])[:_MOST_LEAVERS]]:
         place = np.searchsorted(inside, groups.starts[leaver])
         part = slice(place, place + groups.sizes[leaver])
-        stiffness = np.linalg.pinv(inverse[part, part]) if groups.sizes[leaver] > 1 else 1 / inverse[part, part]
+        stiffness = pseudo_inverse(inverse[part, part]) if groups.sizes[leaver] > 1 else 1 / inverse[part, part]
         freed = loadings[part].T @ stiffness
         pulls, gains = pull + freed @ theta[part], np.zeros(len(support))
         for members, columns, left in batches:

@@ -8,6 +8,7 @@ import numpy as np
 
 from steadyfit.parts.splines import mix_rows
 from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.support.products import products_by_run
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,10 +67,10 @@ class Banded:
     def _table_products(self, weights: Floats) -> Any:
         from scipy import sparse
 
-        weights, size = weights[self.order], len(self.table)
-        blocks = [(self.values[:, span] * weights[span]) @ self.values[:, span].T for span in self.spans]
+        starts, size = np.array([0, *(span.stop for span in self.spans)]), len(self.table)
+        blocks = products_by_run(self.values, weights[self.order], starts)
         first, second = np.broadcast_arrays(self.places[:, :, None], self.places[:, None])
-        return sparse.csr_array((np.ravel(blocks), (first.ravel(), second.ravel())), (size, size))
+        return sparse.csr_array((blocks.ravel(), (first.ravel(), second.ravel())), (size, size))
 
     def cross_products(self, other: "Banded", weights: Floats) -> Floats:
         """`self' diag(weights) other`. Here and below, `other` differs in its table alone."""

@@ -6,9 +6,12 @@ import numpy as np
 
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.solve.banded import Banded
+from steadyfit.solve.dense import column_squares
 from steadyfit.solve.sparse_columns import SparseColumns
 from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.compiled import for_kernel
 from steadyfit.support.memory import require_memory
+from steadyfit.support.products import weighted_products
 
 Matrix = Any  # A column-major array, or for independent rows `SparseColumns` or `Banded`.
 # The cross-products of more sparse columns than this would dwarf the columns themselves.
@@ -43,7 +46,7 @@ def weighted_squares(matrix: Floats | Banded, weights: Floats) -> Floats:
     """`weights @ matrix**2`."""
     if isinstance(matrix, Banded):
         return matrix.squared_lengths(weights)
-    return np.einsum("ij,ij,i->j", matrix, matrix, weights)
+    return column_squares(for_kernel(matrix.T), weights)
 
 
 def row_products(left: Matrix, right: Matrix) -> Floats:
@@ -59,18 +62,11 @@ def quadratic_forms(matrix: Matrix, inner: Floats, rows: Flags | slice) -> Float
     return row_products((inner @ part.T).T, part)
 
 
-def cross_products(left: Matrix, right: Matrix, weights: Floats) -> Floats:
+def cross_products(left: Matrix, right: Matrix, weights: Floats | None) -> Floats:
     """`left' diag(weights) right`, for weights that are not negative."""
     if not is_array(left):
-        return left.cross_products(right, weights.astype(float))
-    if 2 * np.count_nonzero(weights) < len(weights):
-        rows, same = np.flatnonzero(weights), left is right
-        left = left.T.take(rows, axis=1).T
-        right, weights = left if same else right.T.take(rows, axis=1).T, weights[rows]
-    if left is not right:
-        return (left.T * weights) @ right
-    rooted = left.T * np.sqrt(weights, dtype=float)
-    return rooted @ rooted.T
+        return left.cross_products(right, np.ones(len(left)) if weights is None else weights.astype(float))
+    return weighted_products(left, right, weights)
 
 
 def bordered_gram(matrix: Matrix, precision: Precision, extra: Floats) -> Floats:

@@ -1,9 +1,20 @@
 """Dense kernels, at sizes where NumPy's general routines take twice as long."""
 
+from contextlib import suppress
+
 import numpy as np
 
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.compiled import kernel
+
+
+def pseudo_inverse(matrix: Floats) -> Floats:
+    """By the plain inverse wherever that is accurate."""
+    with suppress(np.linalg.LinAlgError):
+        inverse = np.linalg.inv(matrix)
+        if np.abs(inverse).max() < 1e10 / np.abs(matrix).max():
+            return inverse
+    return np.linalg.pinv(matrix)
 
 
 @kernel
@@ -31,44 +42,12 @@ def column_products(columns: Floats, places: Ints, vector: Floats) -> Floats:
 
 
 @kernel
-def scaled_rows(columns: Floats, rows: Ints, factors: Floats) -> Floats:
-    """`columns[:, rows] * factors`, in one pass."""
-    part = np.empty((len(columns), len(rows)))
+def column_squares(columns: Floats, weights: Floats) -> Floats:
+    """`columns**2 @ weights`, without the copy."""
+    squares = np.empty(len(columns))
     for j in range(len(columns)):
-        for i in range(len(rows)):
-            part[j, i] = columns[j, np.uintp(rows[i])] * factors[i]
-    return part
-
-
-@kernel
-def solve_positive(matrix: Floats, vector: Floats) -> bool:
-    """Cholesky's method, overwriting both arguments. False if the matrix is not positive definite."""
-    size = len(vector)
-    sums = np.empty(4)
-    for first in range(0, size, 4):
-        # Four rows at a time share each read of an earlier row.
-        a, b = matrix[first], matrix[min(first + 1, size - 1)]
-        c, d = matrix[min(first + 2, size - 1)], matrix[min(first + 3, size - 1)]
-        for j in range(min(first + 4, size)):
-            earlier, sum_a, sum_b, sum_c, sum_d = matrix[j], 0.0, 0.0, 0.0, 0.0
-            for k in range(j):
-                sum_a += a[k] * earlier[k]
-                sum_b += b[k] * earlier[k]
-                sum_c += c[k] * earlier[k]
-                sum_d += d[k] * earlier[k]
-            sums[0], sums[1], sums[2], sums[3] = sum_a, sum_b, sum_c, sum_d
-            for i in range(max(first, j), min(first + 4, size)):
-                left = matrix[i, j] - sums[i - first]
-                if i == j and not left > 0:
-                    return False
-                matrix[i, j] = np.sqrt(left) if i == j else left / earlier[j]
-    for i in range(size):
-        left = vector[i]
-        for k in range(i):
-            left -= matrix[i, k] * vector[k]
-        vector[i] = left / matrix[i, i]
-    for i in range(size - 1, -1, -1):
-        solved = vector[i] = vector[i] / matrix[i, i]
-        for k in range(i):
-            vector[k] -= solved * matrix[i, k]
-    return True
+        column, total = columns[j], 0.0
+        for i in range(len(weights)):
+            total += column[i] * column[i] * weights[i]
+        squares[j] = total
+    return squares

@@ -3,6 +3,7 @@
 import numpy as np
 
 from steadyfit.parts.penalties import Penalty
+from steadyfit.solve.cholesky import ActiveSet
 from steadyfit.solve.columns import Matrix, can_cross, cross_products, is_array, is_sparse
 from steadyfit.solve.equation import Equation, State
 from steadyfit.solve.linear_model import MANY_COLUMNS, LinearModel
@@ -12,6 +13,9 @@ from steadyfit.support.arrays import Floats
 
 # Which local minimum is found depends on the steps taken, so up to this width they are those of dense columns.
 _MOST_CONCAVE_COLUMNS = 500
+# About what one Newton step costs, in the time of one of the Jacobian's products.
+_STEP_OVERHEAD, _STEP_EACH_ROW, _STEP_EACH_VALUE = 5e6, 600, 12
+_PATIENCE, _MOST_STALE = 2.0, 0.25
 
 
 class Jacobian:
@@ -22,6 +26,7 @@ class Jacobian:
         self._curvature = np.zeros(len(equation.y))
         self._rows: RowModel | None = None
         self._needs_newton_steps = False
+        self._active, self._waited = ActiveSet(0), 0.0
 
     def solve(
         self, gradient: Floats, theta: Floats, damping: Floats | None, groups: Groups, lam: float, tolerance: float
@@ -29,6 +34,12 @@ class Jacobian:
         """The penalized solution of the linear model through `gradient` at `theta`."""
         if self._rows is None:
             equation = self.equation
+            if self.solves_exactly(groups):
+                levels = lam * self.penalty.entry_slope * groups.factors
+                added = np.zeros(len(theta)) if damping is None else damping
+                exact = self._active.solve(self._store, gradient, theta, levels, added, 0.1 * tolerance)
+                if exact is not None:
+                    return exact
             model = LinearModel(
                 self._store, damping, equation.symmetric, equation.loss.stiff, groups, self.penalty, lam
             )
@@ -36,6 +47,11 @@ class Jacobian:
         solution = self._rows.solve(gradient, theta, damping, self.penalty, lam, tolerance)
         self._needs_newton_steps |= self._rows.crawled
         return solution
+
+    def solves_exactly(self, groups: Groups) -> bool:
+        """Whether the linear model is a plain lasso on its cross-products."""
+        plain = self._convex and self.equation.symmetric and not (self.penalty.has_ridge or self.equation.loss.stiff)
+        return plain and groups.all_single and self._rows is None
 
     def typical_curvature(self, energy: Floats) -> float:
         """The mean of the diagonal over `energy`, which holds the columns' mean squares."""
@@ -51,6 +67,7 @@ class Jacobian:
         if not equation.precision.diagonal:
             if grown or slow:
                 self._columns = self._store = equation.jacobian(state, matrix, self._row_curvature(state)).T.copy()
+                self._active.forget()
             return
         if self._sweeps_rows(matrix, groups):
             self._rows, self._columns = self._rows or RowModel(equation.n), np.empty((0, 0))
@@ -60,10 +77,12 @@ class Jacobian:
         self._rows = None
         if not known:
             self._curvature = self._row_curvature(state)
+            self._active.forget()
         elif not equation.quadratic:
             self._follow_rows(self._row_curvature(state), matrix[:, :known], slow)
         if grown:
-            added = cross_products(matrix[:, known:] if known else matrix, matrix, self._curvature) / equation.n
+            curvature = equation.row_weights if equation.quadratic else self._curvature
+            added = cross_products(matrix[:, known:] if known else matrix, matrix, curvature) / equation.n
             width = matrix.shape[1]
             if width > len(self._store):
                 self._store = np.empty((width if width < MANY_COLUMNS or not known else int(1.3 * width) | 1,) * 2)
@@ -94,13 +113,24 @@ class Jacobian:
             return slopes
         return equation.precision.solve(slopes if state.gain is None else slopes * state.gain**2)
 
+    def _can_wait(self, matrix: Matrix, gap: float, typical: float) -> bool:
+        """A Jacobian that is a little stale only adds steps. So it stays until they have cost more than a new one."""
+        n_rows, width = matrix.shape
+        self._waited += _STEP_OVERHEAD + n_rows * (_STEP_EACH_ROW + _STEP_EACH_VALUE * width)
+        return gap < _MOST_STALE * typical and self._waited < _PATIENCE * width**2 * (n_rows + width / 2)
+
     def _follow_rows(self, curvature: Floats, matrix: Matrix, slow: bool) -> None:
         """Update for the rows whose curvature moved: under Huber's loss, those that crossed the threshold."""
         if curvature.dtype == bool == self._curvature.dtype:
             moved = np.flatnonzero(curvature != self._curvature)
         else:
-            drift = (0.0 if slow else 0.05) * curvature.mean()
-            moved = np.flatnonzero(np.abs(curvature - self._curvature) > drift)
+            gaps, typical = np.abs(curvature - self._curvature), curvature.sum() / len(curvature)
+            if not (slow or self.equation.linear) and self._can_wait(matrix, gaps.sum() / len(gaps), typical):
+                return
+            moved = np.flatnonzero(gaps > (0.0 if slow else 0.05) * typical)
+        if len(moved):
+            self._active.forget()
+            self._waited = 0.0
         if len(moved) > (len(curvature) // 4 if is_array(matrix) else 0):
             self._columns[:], self._curvature = cross_products(matrix, matrix, curvature) / self.equation.n, curvature
         elif len(moved):

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from steadyfit.parts.penalties import Penalty
-from steadyfit.solve.dense import solve_positive, submatrix
+from steadyfit.solve.cholesky import solve_positive
+from steadyfit.solve.dense import submatrix
 from steadyfit.solve.descent import newton_move, newton_system, sweep
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats

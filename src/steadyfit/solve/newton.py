@@ -76,6 +76,8 @@ class NewtonSolver:
     def _look_ahead(self, here: Point, tolerance: float) -> None:
         """Start on the new lambda by continuing the path so far."""
         lam, equation, matrix, groups = self._lam, self.equation, self.working.matrix, self.working.groups
+        if equation.quadratic and self._jacobian.solves_exactly(groups):
+            return
         self._trail = [*self._trail[1 - _TRAIL_LENGTH :], here] if 0 < lam < here.lam < np.inf else []
         convex = equation.loss.convex and equation.precision.diagonal and not self.penalty.concave
         if len(self._trail) < 2 or not (convex or np.count_nonzero(self._trail[-2].theta) >= _MANY_ACTIVE):

@@ -90,6 +90,11 @@ class Problem:
     def wide(self) -> bool:
         return self.matrix.shape[1] >= self.equation.n
 
+    @property
+    def is_tall(self) -> bool:
+        """Whether the cross-products are the cheaper form of a quadratic problem."""
+        return self.matrix.shape[1] <= min(len(self.matrix) // 2, 1000)
+
     def gradient(self, state: State) -> Floats:
         return state.score @ self.matrix / self.equation.n
 
@@ -120,17 +125,20 @@ class Problem:
         equation = self.equation
         if not equation.quadratic:
             return self
-        precision, (n_rows, width) = equation.weighted_precision, self.matrix.shape
-        if width > min(n_rows // 2, 1000):
-            if not is_array(self.matrix):
-                return self
-            matrix, y = np.asfortranarray(precision.whiten(self.matrix)), precision.whiten(equation.y)
-        else:
+        precision = equation.weighted_precision
+        if self.is_tall:
             residual = equation.y if near is None else equation.y - self.matrix @ near
-            gram = bordered_gram(self.matrix, precision, residual)
-            # The nudge, at the level of rounding, lets collinear columns through.
-            gram.flat[:: width + 2] += 1e-14 * width * gram.diagonal() + 1e-200
-            factor = np.linalg.cholesky(gram)
-            matrix, y = factor[:width].T, factor[width] + (0 if near is None else near @ factor[:width])
-        plain = Equation(y, equation.loss, Precision(Clusters.of(len(y))), equation.n)
-        return Problem(matrix, self.groups, plain)
+            return self.of_gram(bordered_gram(self.matrix, precision, residual), near, equation.n)
+        if not is_array(self.matrix):
+            return self
+        return self._plain(np.asfortranarray(precision.whiten(self.matrix)), precision.whiten(equation.y), equation.n)
+
+    def of_gram(self, gram: Floats, near: Floats | None, n: float) -> "Problem":
+        """Least squares with these cross-products of the columns and, last, the residuals of `near`."""
+        # The nudge, at the level of rounding, lets collinear columns through.
+        width = len(gram) - 1
+        factor = np.linalg.cholesky(gram + np.diag(1e-14 * width * gram.diagonal() + 1e-200))
+        return self._plain(factor[:width].T, factor[width] + (0 if near is None else near @ factor[:width]), n)
+
+    def _plain(self, matrix: Floats, y: Floats, n: float) -> "Problem":
+        return Problem(matrix, self.groups, Equation(y, self.equation.loss, Precision(Clusters.of(len(y))), n))

@@ -1,10 +1,13 @@
 """The few groups that a path has needed so far, and the check that it needs no others."""
 
+from functools import cached_property
+
 import numpy as np
 
 from steadyfit.solve.columns import as_array, is_sparse, squared_lengths
 from steadyfit.solve.dense import column_products
 from steadyfit.solve.problem import Groups, Problem
+from steadyfit.solve.rounded import Rounded
 from steadyfit.support.arrays import Floats, Ints
 
 # Below this many values, a product with the whole matrix costs less than any bookkeeping.
@@ -13,6 +16,8 @@ SMALL_MATRIX = 150_000
 _NEARLY = 0.93
 _NEARLY_IF_TALL = 0.8
 _MOST_DIRECTIONS = 10
+# A rounded copy of the matrix costs about this many passes over it.
+_PASSES_TO_ROUND = 4
 
 
 class WorkingSet:
@@ -30,14 +35,18 @@ class WorkingSet:
             self.groups, self.columns = problem.groups, np.arange(width)
             return
         self._store = np.empty((0 if is_sparse(problem.matrix) else min(width, 64), n_rows))
-        self._lengths: Floats | None = None
-        self._directions, self._images = np.empty((0, n_rows)), np.empty((0, width))
+        self._directions, self._images = np.empty((0, n_rows)), np.empty((min(_MOST_DIRECTIONS, width // 20), width))
+        self._rounded: Rounded | None = None
+        self._errors: Floats | float = 0.0  # Of each group's rounded images.
+        self._passes = 0
         self._checks: list[tuple[float, Floats]] = []
         self.keep_only(members)
 
     def keep_only(self, members: Ints) -> None:
         self._members = self.columns = np.empty(0, dtype=np.int64)
         self.outside[:] = True
+        if self._rounded is not None:
+            self._directions = self._directions[:0]  # Their images leave out the former members.
         self.add(members)
 
     def add(self, members: Ints) -> None:
@@ -116,22 +125,43 @@ class WorkingSet:
             return groups.norms(gradient)
         if matrix.size < SMALL_MATRIX or matrix.shape[1] < 100:
             return groups.norms(score @ matrix / n)
-        if self._lengths is None:
-            self._lengths = np.sqrt(groups.total(squared_lengths(matrix))) / n
+        if not score.any():
+            return np.zeros(len(limits))
         shares = self._directions @ score
-        remainder, gradient = score - shares @ self._directions, shares @ self._images
+        remainder = score - shares @ self._directions
         distance = float(np.sqrt(remainder @ remainder))
-        unsure = np.flatnonzero(self.outside & (groups.norms(gradient) + distance * self._lengths > limits))
-        if len(unsure) < len(limits) / 10 or distance == 0:
+        gradient, pulls, unsure = self._bounded(shares, distance, limits)
+        if len(unsure) > len(limits) / (10 if self._rounded is None else 40) and distance > 0:
+            gradient, pulls, unsure = self._bounded(self._learn(score, shares, remainder), 0.0, limits)
+        if len(unsure):
             columns = groups.columns(unsure)
             gradient[columns] = column_products(matrix.T, columns, score) / n
-            return groups.norms(gradient)
-        image = remainder @ matrix / n
-        gradient += image
-        if len(shares) >= min(_MOST_DIRECTIONS, matrix.shape[1] // 20):
-            length = np.sqrt(score @ score)
-            self._directions, self._images = score[None] / length, gradient[None] / length
-        else:
-            self._directions = np.vstack((self._directions, remainder / distance))
-            self._images = np.vstack((self._images, image / distance))
-        return groups.norms(gradient)
+            pulls = groups.norms(gradient)
+        return pulls
+
+    @cached_property
+    def _lengths(self) -> Floats:
+        problem = self.problem
+        return np.sqrt(problem.groups.total(squared_lengths(problem.matrix))) / problem.equation.n
+
+    def _bounded(self, shares: Floats, distance: float, limits: Floats) -> tuple[Floats, Floats, Ints]:
+        """The gradient and the pulls of this mixture of the directions, and the groups that may reach their limits."""
+        gradient = shares @ self._images[: len(shares)]
+        pulls = self.problem.groups.norms(gradient)
+        most = pulls + distance * self._lengths + np.abs(shares).sum() * self._errors
+        return gradient, pulls, np.flatnonzero(self.outside & (most > limits))
+
+    def _learn(self, score: Floats, shares: Floats, remainder: Floats) -> Floats:
+        """Add the direction that the score needs, by one pass over all columns. Returns the score's new shares."""
+        matrix, groups, n = self.problem.matrix, self.problem.groups, self.problem.equation.n
+        self._passes += 1
+        if self._passes == _PASSES_TO_ROUND and matrix.flags.f_contiguous:
+            self._rounded = Rounded(matrix)
+            self._errors = np.sqrt(groups.total(self._rounded.errors**2)) / n
+        if len(shares) == len(self._images):
+            self._directions, shares, remainder = self._directions[:0], shares[:0], score
+        direction = remainder / (distance := np.sqrt(remainder @ remainder))
+        self._directions, rounded = np.vstack((self._directions, direction)), self._rounded
+        image = direction @ matrix if rounded is None else rounded.products(direction, groups.spread(self.outside))
+        self._images[len(shares)] = image / n
+        return np.append(shares, distance)

@@ -8,8 +8,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.serialize import dumps
+
+from steadyfit.support.arrays import Floats
 
 # Sums may be reordered, which lets them vectorize; infinities and NaN keep their meaning.
 _FLAGS = {"reassoc", "contract", "nsz"}
@@ -58,6 +61,12 @@ class _OptionalCache(FunctionCache):
     def save_overload(self, sig: Any, data: Any) -> None:
         with suppress(OSError):
             super().save_overload(sig, data)
+
+
+def for_kernel(values: Floats) -> Floats:
+    """As writable floats in row order. Any other layout would compile a kernel once more."""
+    values = np.ascontiguousarray(values, float)
+    return values if values.flags.writeable else values.copy()
 
 
 def inlined(function: Callable[..., Any]) -> Any:

@@ -1,5 +1,6 @@
-"""Score lambdas on rows that the fit has not seen. Each fold relearns its scales, knots, weights and correlation."""
+"""Score lambdas on rows that the fit has not seen."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -12,7 +13,9 @@ from steadyfit.methods.dropout import with_dropout_weights
 from steadyfit.model.model import Model, build_model
 from steadyfit.model.options import Options
 from steadyfit.model.pilot import Judged, Pilot
+from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.criteria import HeldOut
+from steadyfit.parts.scales import average, median
 from steadyfit.select.search import Search, Step
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.memory import require_memory
@@ -20,6 +23,10 @@ from steadyfit.support.parallel import run_tasks
 from steadyfit.tune.smoothing import for_selection, smoothed
 
 Fold = tuple[Ints, Floats]  # The held-out rows, and the share of each: a row with a frequency weight can be split.
+# Held-out rows x lambdas, the number of coefficients at each lambda, and how many solutions did not converge.
+Predicted = tuple[Floats, Ints, int]
+
+_UNITS_TO_SHARE, _UNITS_EACH_COLUMN = 1000, 10
 
 
 def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple[list[Step], int]:
@@ -29,20 +36,15 @@ def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple
     folds = _folds(model, criterion)
     # A prescribed grid is too coarse to share: the fold takes the same fractions of its own largest lambda.
     lambdas = np.array([step.lam for step in steps]) if criterion.grid is None else options.lambdas
-    judged = None
-    if pilot.trust is not None and pilot.guard is not None:
-        judged = Judged(pilot.trust * pilot.guard, model.distances)
-    # Only curves learn anything from the rows.
-    layout = None if model.design.layout.curve_blocks else model.design.layout
-    task = partial(_predict_fold, sample, options, layout, judged, lambdas)
-    results = run_tasks(task, folds, n_jobs=options.n_jobs, progress=options.progress, label="Folds")
+    task = (_from_sums if _shares_a_pilot(pilot, folds) else _from_scratch)(pilot, lambdas, folds)
+    results = run_tasks(task, range(len(folds)), n_jobs=options.n_jobs, progress=options.progress, label="Folds")
     rows, shares = map(np.concatenate, zip(*folds, strict=True))
     eta, weights = np.vstack([eta for eta, _, _ in results]), model.times_weights(np.ones(len(sample.y)))
     squares = (sample.y[rows, None] - options.family.link.inverse(eta)) ** 2
-    squares = np.average(squares, axis=0, weights=weights[rows] * shares)
+    squares = average(squares.T, weights[rows] * shares)
     weights = (weights * options.method.holdout_weights(pilot))[rows] * shares
     losses, firsts = _losses(pilot, rows, eta), np.cumsum([0, *(len(test) for test, _ in folds[:-1])])
-    means = np.average(losses, axis=0, weights=weights)
+    means = average(losses.T, weights)
     errors = np.full(len(steps), np.nan)
     if len(folds) > 1:
         deviations = np.add.reduceat(weights[:, None] * (losses - means), firsts) / weights.sum()
@@ -75,18 +77,72 @@ def _training_rows(sample: Sample, test: Ints, shares: Floats) -> tuple[Sample, 
     return sample.take(rows := np.flatnonzero(left)), rows
 
 
-def _predict_fold(
-    sample: Sample, options: Options, layout: Layout | None, judged: Judged | None, lambdas: Floats | None, fold: Fold
-) -> tuple[Floats, Ints, int]:
-    training, rows = _training_rows(sample, *fold)
+def _shares_a_pilot(pilot: Pilot, folds: list[Fold]) -> bool:
+    """With so many units, a fold would learn nearly the same scale, correlation and outliers as the whole sample.
+
+    Student's weights follow the fit itself, and so would tell a fold about its held-out rows.
+    """
+    model = pilot.model
+    units = model.counts.sum() if model.units.all_single else model.units.count
+    many = units >= max(_UNITS_TO_SHARE, _UNITS_EACH_COLUMN * model.design.matrix.shape[1])
+    learns = model.design.layout.curve_blocks or model.sample.is_series or np.any(pilot.elasticity)
+    return bool(many and len(folds) > 1 and pilot.equation.quadratic and pilot.problem.is_tall and not learns)
+
+
+def _from_sums(pilot: Pilot, lambdas: Floats | None, folds: list[Fold]) -> Callable[[int], Predicted]:
+    """One pass over the rows gives the cross-products of each fold, and a training set is the sum of the others."""
+    model, precision = pilot.model, pilot.equation.weighted_precision
+    white, residual = precision.whiten(model.design.matrix), precision.whiten(pilot.state.residual)
+    weights, grams, sizes = model.times_weights(np.ones(len(residual))), [], []
+    for rows, shares in folds:
+        own = np.bincount(rows, shares, len(residual))
+        grams.append(Precision(model.clusters, own).gram(white, residual))
+        sizes.append(own @ weights / weights.mean())
+    return partial(_predict_from_sums, pilot, lambdas, folds, np.array(grams), np.array(sizes))
+
+
+def _predict_from_sums(
+    pilot: Pilot, lambdas: Floats | None, folds: list[Fold], grams: Floats, sizes: Floats, number: int
+) -> Predicted:
+    model, others, rows = pilot.model, np.arange(len(folds)) != number, folds[number][0]
+    training = pilot.problem.of_gram(grams[others].sum(axis=0), pilot.near, sizes[others].sum())
+    steps = Search(pilot, reduced=training).walk(lambdas)
+    thetas = np.array([step.theta for step in steps])
+    eta = (pilot.scale * thetas @ model.design.matrix.T.take(rows, axis=1)).T + model.shift
+    return _predicted(eta, model.sample, rows, thetas.T, steps, model.options)
+
+
+def _from_scratch(pilot: Pilot, lambdas: Floats | None, folds: list[Fold]) -> Callable[[int], Predicted]:
+    model, judged = pilot.model, None
+    if pilot.trust is not None and pilot.guard is not None:
+        judged = Judged(pilot.trust * pilot.guard, model.distances)
+    # Only curves learn anything from the rows.
+    layout = None if model.design.layout.curve_blocks else model.design.layout
+    return partial(_predict_from_scratch, model.sample, model.options, layout, judged, lambdas, folds)
+
+
+def _predict_from_scratch(
+    sample: Sample,
+    options: Options,
+    layout: Layout | None,
+    judged: Judged | None,
+    lambdas: Floats | None,
+    folds: list[Fold],
+    number: int,
+) -> Predicted:
+    (training, rows), test = _training_rows(sample, *folds[number]), folds[number][0]
     model = with_dropout_weights(build_model(training, options, layout))
     pilot = options.method.pilot_of_fold(model, judged and judged.take(rows))
     if pilot.model.design.layout.penalized.any():
         pilot = for_selection(smoothed(pilot, regrow=False).pilot)[1]
-    steps, held = Search(pilot).walk(lambdas), sample.take(fold[0])
+    steps, held = Search(pilot).walk(lambdas), sample.take(test)
     coef = pilot.to_coef(np.column_stack([step.theta for step in steps]))
     eta = pilot.model.design.layout.predictor(held.x, held.indices, coef)
-    eta = eta if held.offset is None else eta + held.offset[:, None]
+    return _predicted(eta, sample, test, coef, steps, options)
+
+
+def _predicted(eta: Floats, sample: Sample, rows: Ints, coef: Floats, steps: list[Step], options: Options) -> Predicted:
+    eta = eta if sample.offset is None else eta + sample.offset[rows, None]
     return eta, np.count_nonzero(coef, axis=0), sum(step.kkt > options.tolerance for step in steps)
 
 
@@ -98,6 +154,6 @@ def _losses(pilot: Pilot, rows: Ints, eta: Floats) -> Floats:
     residuals = (y - eta) / pilot.scale
     if method.resists_outliers:
         # Clipping far beyond any fit's reach changes no comparison, and saves them from rounding.
-        middle = np.median(residuals, axis=1, keepdims=True)
+        middle = median(residuals.T)[:, None]
         residuals = residuals - (middle - middle.clip(-1e6, 1e6))
     return method.holdout_loss(residuals, linear=True)

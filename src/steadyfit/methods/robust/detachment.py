@@ -8,13 +8,12 @@ from scipy import special
 
 from steadyfit.methods.robust import constants
 from steadyfit.parts.scales import MAD_TO_SD, median
-from steadyfit.support.arrays import Floats
-from steadyfit.support.compiled import kernel
+from steadyfit.support.arrays import Floats, Ints
+from steadyfit.support.compiled import for_kernel, inlined, kernel
 
-_SHAPES = np.array(constants.TAIL_SHAPES)[:, None]
-_LOG_PRIOR = -constants.TAIL_PRIOR * np.arange(len(_SHAPES))[:, None]
+_SHAPES = np.array(constants.TAIL_SHAPES)
 _BIN, _BINS, _LOOK_AHEAD = 0.05, 160, 14
-_BEFORE, _AFTER = (np.array(constants.WINDOWS).T[:, :, None] / _BIN).round().astype(int)
+_BEFORE, _AFTER = (np.array(constants.WINDOWS).T / _BIN).round().astype(int).copy()
 _SHAPE_GRID = np.linspace(0.001, 4, 41)
 _SHAPE_SCORES = special.ndtri((1 + np.array(constants.SHAPE_QUANTILES)) / 2)
 _QUANTILE_RATIOS = np.expm1(_SHAPE_GRID * _SHAPE_SCORES[1]) / np.expm1(_SHAPE_GRID * _SHAPE_SCORES[0])
@@ -39,35 +38,47 @@ def attachment(values: Floats, counts: Floats, least: float, dependence: float =
 
     `least` is the smallest scale that the values can show. `dependence` rows carry the evidence of one.
     """
-    weights = np.ones(len(values))
-    centre, scale = centre_and_scale(values, counts, least)
-    for excess in ((values - centre) / scale, (centre - values) / scale):
-        if excess.max() > _CLEAR:
-            outer = np.flatnonzero(excess >= constants.NEAREST)
-            outer = outer[np.argsort(excess[outer])]
-            inner, inner_counts = _binned(excess, counts)
-            sizes, own = np.r_[inner, excess[outer].clip(max=1e100)], np.r_[inner_counts, counts[outer]] / dependence
-            detached = [test(sizes, own, len(inner), least / scale, caution) for test in (_gaps, _modes, _crowds)]
-            weights[outer] = 1 - np.maximum.accumulate(np.max(detached, axis=0))
+    values, counts = for_kernel(values), for_kernel(counts)
+    weights, (centre, scale) = np.ones(len(values)), centre_and_scale(values, counts, least)
+    for side, furthest in ((scale, values.max()), (-scale, values.min())):
+        if (furthest - centre) / side > _CLEAR:
+            outer, inner, inner_counts = _split(values, counts, centre, side, constants.TIE, constants.NEAREST)
+            outer = outer[np.argsort(values[outer] / side)]
+            sizes = np.concatenate((inner, np.minimum((values[outer] - centre) / side, 1e100)))
+            own = np.concatenate((inner_counts, counts[outer])) / dependence
+            gaps, modes, crowds = (
+                test(sizes, own, len(inner), least / scale, caution) for test in (_gaps, _modes, _crowds)
+            )
+            weights[outer] = 1 - np.maximum.accumulate(np.maximum(np.maximum(gaps, modes), crowds))
     return weights
 
 
-def _binned(excess: Floats, counts: Floats) -> tuple[Floats, Floats]:
-    """The values too near to be detached, as the means and counts of narrow bins. That spares sorting them."""
-    totals, sums = np.zeros((2, int(constants.NEAREST / _INNER_BIN) + 1))
-    _fill_bins(excess, counts, constants.TIE, constants.NEAREST, totals, sums)
-    return sums[totals > 0] / totals[totals > 0], totals[totals > 0]
-
-
 @kernel
-def _fill_bins(excess: Floats, counts: Floats, tie: float, nearest: float, totals: Floats, sums: Floats) -> None:
-    for i in range(len(excess)):
-        if -tie < excess[i] < nearest:
-            # Values tied with the median belong half to each side.
-            size, count = max(excess[i], 0.0), counts[i] * min((excess[i] + tie) / (2 * tie), 1.0)
-            place = int(size / _INNER_BIN)
-            totals[place] += count
-            sums[place] += count * size
+def _split(
+    values: Floats, counts: Floats, centre: float, scale: float, tie: float, nearest: float
+) -> tuple[Ints, Floats, Floats]:
+    """Places of the values from `nearest` scales above the centre on, and the means and counts of the others' bins.
+
+    Those are too near to be detached, and narrow bins spare sorting them.
+    """
+    last = int(nearest / _INNER_BIN) + 1
+    totals, sums, outer, n_outer = np.zeros(last + 1), np.zeros(last + 1), np.empty(len(values) + 1, np.int64), 0
+    for i in range(len(values)):
+        excess = (values[i] - centre) / scale
+        outer[n_outer] = i
+        n_outer += excess >= nearest
+        # Values tied with the median belong half to each side. Without branches, the rest count for nothing.
+        size = min(max(0.0, excess), nearest)
+        count = counts[i] * min(max(0.0, (excess + tie) * (0.5 / tie)), 1.0) * (excess < nearest)
+        place = np.uintp(int(size * (1 / _INNER_BIN)) if count > 0 else i & 63)
+        totals[place] += count
+        sums[place] += count * size
+    filled = 0
+    for j in range(last):
+        if totals[j] > 0:
+            sums[filled], totals[filled] = sums[j] / totals[j], totals[j]
+            filled += 1
+    return outer[:n_outer], sums[:filled], totals[:filled]
 
 
 def _gaps(sizes: Floats, counts: Floats, first: int, step: float, caution: float) -> Floats:
@@ -76,25 +87,65 @@ def _gaps(sizes: Floats, counts: Floats, first: int, step: float, caution: float
     Under shape g, `log(1 + g size)` is half-normal. Its scale is integrated out, which leaves Student's t, and the
     shapes are averaged by their posterior.
     """
-    padded, counts = np.r_[0.0, sizes], np.r_[1e-9, counts]
-    logs = np.log1p(_SHAPES * padded)
-    inner = slice(first, -1)
-    n, log_total = np.cumsum(counts)[inner], np.cumsum(logs * counts, axis=1)[:, inner]
-    squares = np.maximum(np.cumsum(logs**2 * counts, axis=1)[:, inner], n * np.log1p(_SHAPES * step) ** 2)
-    fit = _LOG_PRIOR + n * (np.log(_SHAPES) - 0.5 * np.log(squares)) - log_total
-    posterior = np.exp(fit - fit.max(axis=0))
+    settings = step, constants.TAIL_PRIOR, constants.LONG_TAIL, constants.GAP_POWER, caution * constants.GAP[0]
+    evidence = _gap_evidence(sizes, np.log1p(sizes[:, None] * _SHAPES), counts, first, _SHAPES, *settings)
+    return ramp(evidence / caution, constants.GAP)
 
-    def log_survival(logged: Floats) -> Floats:
-        ratio = logged**2 / squares
-        return -0.5 * np.maximum(n - 1, 0) * np.log1p(ratio) - np.log1p(np.sqrt(n * ratio))
 
-    reached = np.log1p(_SHAPES * np.minimum(padded[inner] + step, sizes[first:]))
-    chance = np.exp(log_survival(logs[:, first + 1 :]) - log_survival(reached))
-    posterior /= posterior.sum(axis=0)
-    surprise = -np.log((posterior * chance).sum(axis=0) + 1e-300)
-    caution = caution * (1 + constants.LONG_TAIL * (posterior * _SHAPES).sum(axis=0).clip(max=1))
-    beyond = np.maximum(counts.sum() - n, 1.0)
-    return ramp((surprise * beyond**constants.GAP_POWER - np.log(beyond)) / caution, constants.GAP)
+@kernel
+def _gap_evidence(
+    sizes: Floats,
+    logs: Floats,
+    counts: Floats,
+    first: int,
+    shapes: Floats,
+    step: float,
+    prior: float,
+    long_tail: float,
+    power: float,
+    least: float,
+) -> Floats:
+    """Zero where a cheap bound shows that it is below `least`."""
+    evidence, (totals, squares, floors, fits, chances) = np.zeros(len(sizes) - first), np.zeros((5, len(shapes)))
+    n = whole = 1e-9
+    for i in range(len(sizes)):
+        whole += counts[i]
+    for g in range(len(shapes)):
+        floors[g] = np.log1p(shapes[g] * step) ** 2
+    for i in range(len(sizes)):
+        if i >= first:
+            beyond, bound = max(whole - n, 1.0), 0.0
+            for g in range(len(shapes)):
+                here, before = logs[i, g], logs[i - 1, g] if i else 0.0
+                precision = n / max(squares[g], n * floors[g])
+                bound = max(bound, (here - before) * (0.5 * (here + before) * precision + np.sqrt(precision)))
+            if bound * np.sqrt(beyond) > least or power > 0.5:
+                reached, best = min((sizes[i - 1] if i else 0.0) + step, sizes[i]), -np.inf
+                for g in range(len(shapes)):
+                    own = max(squares[g], n * floors[g])
+                    fits[g] = n * (np.log(shapes[g]) - 0.5 * np.log(own)) - totals[g] - prior * g
+                    start = _log_survival(np.log1p(shapes[g] * reached) ** 2 / own, n)
+                    chances[g], best = np.exp(_log_survival(logs[i, g] ** 2 / own, n) - start), max(best, fits[g])
+                mass = chance = shape = 0.0
+                for g in range(len(shapes)):
+                    posterior = np.exp(fits[g] - best)
+                    mass, chance, shape = (
+                        mass + posterior,
+                        chance + posterior * chances[g],
+                        shape + posterior * shapes[g],
+                    )
+                surprise = -np.log(chance / mass + 1e-300) * beyond**power - np.log(beyond)
+                evidence[i - first] = surprise / (1 + long_tail * min(shape / mass, 1.0))
+        n += counts[i]
+        for g in range(len(shapes)):
+            totals[g] += logs[i, g] * counts[i]
+            squares[g] += logs[i, g] ** 2 * counts[i]
+    return evidence
+
+
+@inlined
+def _log_survival(ratio: float, n: float) -> float:
+    return -0.5 * max(n - 1, 0.0) * np.log1p(ratio) - np.log1p(np.sqrt(n * ratio))
 
 
 def _modes(sizes: Floats, counts: Floats, first: int, step: float, caution: float) -> Floats:
@@ -102,22 +153,35 @@ def _modes(sizes: Floats, counts: Floats, first: int, step: float, caution: floa
     origin, last = _BEFORE.max(), _BINS + _BEFORE.max() + _AFTER.max()
     lift = constants.MODE_STEPS * step
     places = (np.log((sizes + lift + 1e-9) / (constants.NEAREST + lift)) / _BIN + origin).clip(-1, last)
-    # Each value is shared between two bins, so that the counts are continuous in it.
-    bins, share = np.divmod(places + 1, 1)
-    bins = bins.astype(int)
-    below = np.cumsum(
-        np.bincount(bins, counts * (1 - share), last + 3) + np.bincount(bins + 1, counts * share, last + 3)
-    )
     grid = origin + np.arange(_BINS)
-    before, after = below[grid] - below[grid - _BEFORE], below[grid + _AFTER] - below[grid]
-    expected = (before + after) * constants.RISE * _AFTER / (constants.RISE * _AFTER + _BEFORE)
-    halves = special.rel_entr(after, expected) + special.rel_entr(before, before + after - expected)
-    z = np.sqrt(2 * np.abs(np.where(after > expected + 1e-9, halves, 0.0)) / caution).max(axis=0)
+    z = _rises(places, counts, grid, _BEFORE, _AFTER, constants.RISE, last) / np.sqrt(caution)
     if z.max() <= constants.SECOND_MODE[0]:
         return np.zeros(len(sizes) - first)
     peak = np.lib.stride_tricks.sliding_window_view(np.r_[z, np.zeros(_LOOK_AHEAD)], _LOOK_AHEAD + 1).max(axis=1)
     evidence = ramp(peak, constants.SECOND_MODE) * ramp(z / (peak + 1e-9), constants.MODE_EDGE)
     return np.interp(places[first:], grid, np.maximum.accumulate(evidence))
+
+
+@kernel
+def _rises(places: Floats, counts: Floats, grid: Ints, befores: Ints, afters: Ints, rise: float, last: int) -> Floats:
+    """At each bin of `grid`, the largest z for a density that is over `rise` times higher after it than before."""
+    below, z = np.zeros(last + 3), np.zeros(len(grid))
+    for i in range(len(places)):
+        # Each value is shared between two bins, so that the counts are continuous in it.
+        place = int(places[i] + 1)
+        below[place] += counts[i] * (place - places[i])
+        below[place + 1] += counts[i] * (places[i] + 1 - place)
+    for place in range(last + 2):
+        below[place + 1] += below[place]
+    for i in range(len(grid)):
+        for k in range(len(befores)):
+            before, after = below[grid[i]] - below[grid[i] - befores[k]], below[grid[i] + afters[k]] - below[grid[i]]
+            expected = (before + after) * rise * afters[k] / (rise * afters[k] + befores[k])
+            if after > expected + 1e-9:
+                half = after * np.log(after / expected)
+                half += before * np.log(before / (before + after - expected)) if before > 0 else 0.0
+                z[i] = max(z[i], np.sqrt(2 * abs(half)))
+    return z
 
 
 def _crowds(sizes: Floats, counts: Floats, first: int, step: float, caution: float) -> Floats:

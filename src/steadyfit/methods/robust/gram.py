@@ -4,12 +4,9 @@ import numpy as np
 
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
-from steadyfit.solve.banded import Banded
-from steadyfit.solve.columns import Matrix, is_array
-from steadyfit.solve.dense import scaled_rows
-from steadyfit.support.arrays import Flags, Floats
+from steadyfit.solve.columns import Matrix, cross_products, is_array
+from steadyfit.support.arrays import Floats
 
-_CHUNK_VALUES = 1 << 17
 # Taking out rows that held more than this multiple of a column's squares would cost too many digits.
 _MOST_CANCELLED = 100.0
 # Below this many products, finding the changed rows costs more than using all.
@@ -24,31 +21,21 @@ class KeptGram:
     def under(self, weights: Floats) -> Floats:
         """`matrix' diag(weights) matrix`."""
         if is_array(self.matrix) and self.matrix.size * self.matrix.shape[1] < _FEW_PRODUCTS:
-            return (self.matrix.T * weights) @ self.matrix
+            return self._of_rows(weights)
         change = weights - self._weights
         if np.count_nonzero(change) < 0.7 * np.count_nonzero(weights):
-            self._gram += self._of_rows(change > 0, change)
+            self._gram += self._of_rows(np.maximum(change, 0.0))
             self._peak = np.maximum(self._peak, self._gram.diagonal())
-            self._gram -= self._of_rows(change < 0, -change)
+            self._gram -= self._of_rows(np.maximum(-change, 0.0))
             if (self._peak <= _MOST_CANCELLED * self._gram.diagonal()).all():
                 self._weights = weights.copy()
                 return self._gram.copy()
-        self._gram, self._weights = self._of_rows(weights != 0, weights), weights.copy()
+        self._gram, self._weights = self._of_rows(weights), weights.copy()
         self._peak = self._gram.diagonal().copy()
         return self._gram.copy()
 
-    def _of_rows(self, taken: Flags, weights: Floats) -> Floats:
-        """A few rows at a time, so that the matrix is never copied."""
-        if isinstance(self.matrix, Banded):
-            own = self.matrix if taken.all() else self.matrix.take(taken)
-            return own.cross_products(own, weights[taken])
-        rows, width = np.flatnonzero(taken), self.matrix.shape[1]
-        gram, step = np.zeros((width, width)), max(_CHUNK_VALUES // width, 4 * width)
-        for start in range(0, len(rows), step):
-            part = rows[start : start + step]
-            rooted = scaled_rows(self.matrix.T, part, np.sqrt(weights[part]))
-            gram += rooted @ rooted.T
-        return gram
+    def _of_rows(self, weights: Floats) -> Floats:
+        return cross_products(self.matrix, self.matrix, weights)
 
 
 class KeptPrecision(Precision):

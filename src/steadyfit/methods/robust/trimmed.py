@@ -6,7 +6,7 @@ from steadyfit.methods.robust import constants
 from steadyfit.methods.robust.gram import KeptGram
 from steadyfit.model.distance import Distances, thinned
 from steadyfit.parts.scales import median, taper, trimmed_scale
-from steadyfit.solve.dense import solve_positive
+from steadyfit.solve.cholesky import solve_positive
 from steadyfit.support.arrays import Flags, Floats
 
 _MOST_NEIGHBOURS = 80

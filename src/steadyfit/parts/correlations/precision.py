@@ -13,6 +13,7 @@ import numpy as np
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.compiled import kernel
+from steadyfit.support.products import weighted_products
 
 _ALL = slice(None)
 _CHUNK_VALUES = 1 << 17
@@ -68,8 +69,11 @@ class Precision:
         """The whitened cross-products of the columns of `matrix`, followed by the column `extra`."""
         width = matrix.shape[1]
         gram = np.zeros((width + 1, width + 1))
-        extra, plain = self.whiten(extra), self.diagonal and self.weights is None
-        for rows in [_ALL] if plain else self.chunks(width) if width else []:
+        extra = self.whiten(extra)
+        if self.diagonal:
+            gram[width, :width] = self._weigh(extra) @ matrix
+            gram[:width, :width] = weighted_products(matrix, matrix, self.weights)
+        for rows in self.chunks(width) if width and not self.diagonal else ():
             white = self.whiten(matrix[rows], rows)
             gram[:width, :width] += white.T @ white
             gram[width, :width] += extra[rows] @ white
