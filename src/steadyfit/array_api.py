@@ -102,8 +102,8 @@ def path(
     ordered, robust = X if order is None else X[:, order], method.resists_outliers
     if isinstance(X, np.ndarray):
         require_memory(2.5 * X.size, "The path", "Use fewer rows or columns.")
-        if standardize and not np.isfinite(X).all():
-            _numbers("X", X, 2)
+        if standardize and (robust or groups is not None) and not np.isfinite(X).all():
+            _numbers("X", X, 2)  # Medians and rotations would hide such a value from the check below.
         design = build_design(
             layout, ordered, {}, weights, factors, robust=robust, rescale=standardize, drop_redundant=False
         )

@@ -44,3 +44,9 @@ def test_kept_cross_products_survive_the_removal_of_huge_rows():
         weights[rows] = weight
         expected = np.einsum("i,ij,ik->jk", weights, matrix, matrix)
         assert_allclose(kept.under(weights), expected, rtol=0, atol=1e-12 * expected.max())
+
+
+def test_many_equal_effects_are_not_taken_for_error():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1200, 150))
+    assert sf.path(X, X.sum(axis=1) + rng.standard_normal(1200), n_lambdas=1).scale == pytest.approx(1, abs=0.15)

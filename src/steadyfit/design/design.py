@@ -107,11 +107,13 @@ def build_design(
     grouped: bool = True,
     rescale: bool = True,
     drop_redundant: bool = True,
+    selects: bool = True,
     counts: Floats | None = None,
     sizes: Mapping[int, int] | None = None,
 ) -> Design:
     """`term_factors` multiplies each term's penalty level. With `rescale`, groups are made orthonormal.
 
+    Unless something `selects` among them, a large factor's levels are spared that.
     `sizes` says for some terms how many of their curve's functions get a column.
     """
     whole, (layout, places) = layout, layout.limited(sizes or {})
@@ -140,7 +142,8 @@ def build_design(
     margins = Hierarchy.of_terms(layout.lower_terms if grouped else (), layout.term[first], varies[first])
     groups = Groups(starts, np.sqrt(np.diff(starts)) * factors[first] * ~margins.brought(factors[first] == 0))
     discounts = row_discounts(matrix, groups, margins, columns.reach[slots])
-    if rescale and not groups.all_single:
+    spared = not (selects or bands is None or layout.curve_blocks) and np.count_nonzero(groups.sizes > 1) == 1
+    if rescale and not groups.all_single and not spared:
         covariates = np.where(shares[layout.covariate] > ILL_CONDITIONED, layout.covariate, 0)[slots]
         sources = np.searchsorted(slots, covariates)
         banded = None if bands is None else bands[:, places] @ to_units

@@ -8,6 +8,7 @@ from steadyfit.parts.scales import center_and_spread, median
 from steadyfit.solve.banded import Banded
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.compiled import for_kernel, inlined, kernel
+from steadyfit.support.products import stacked_products
 
 # Robust moments pull values in to this many robust spreads of the median.
 REACH = 5.0
@@ -118,10 +119,13 @@ def whitening(covariance: Floats) -> Floats:
 
 def orthonormalize(block: Floats, weights: Floats) -> Floats:
     """Rotate `block` in place to an identity covariance. Returns T, where new = old @ T. Blocks may be stacked."""
-    rooted = block.mT if (weights == 1).all() else block.mT * np.sqrt(weights)[..., None, :]
-    transform = whitening(rooted @ rooted.mT / block.shape[-2])
-    block[:] = (transform.mT @ block.mT).mT
-    return transform
+    stacked = block.mT if block.ndim == 3 else block.mT[None]
+    rows = weights.reshape(len(stacked), -1)
+    transforms = whitening(stacked_products(stacked, rows) / rows.shape[1])
+    step = max(_CHUNK_VALUES // (stacked.size // rows.shape[1]), 1000)
+    for start in range(0, rows.shape[1], step):
+        stacked[..., start : start + step] = transforms.mT @ stacked[..., start : start + step]
+    return transforms if block.ndim == 3 else transforms[0]
 
 
 def orthonormalize_banded(block: Floats, banded: Banded, weights: Floats) -> Floats:

@@ -10,8 +10,11 @@ from steadyfit.design.blocks import Bend, Curves, Indices, Known
 from steadyfit.design.design import Design, Roughness
 from steadyfit.design.hierarchy import Hierarchy
 from steadyfit.design.layout import Layout
+from steadyfit.parts.splines import mix_rows
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats, Ints
+
+_Live = dict[object, tuple[Ints, Floats]]  # By basis, what `BSplines.live` gave.
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +42,17 @@ class Curve:
         functions = self.block.functions(x, indices, self.size, known)
         for number, values in enumerate(self.carrier_values(x)):
             np.multiply(functions, values[:, None], out=out[:, number * self.size : (number + 1) * self.size])
+
+    def write_mixed(self, x: Floats, indices: Indices, known: _Live, directions: Floats, out: Floats) -> None:
+        """These combinations of its columns, straight from the few splines that are not zero in each row."""
+        basis, carriers = self.block.basis, self.carrier_values(x)
+        if (key := (self.block.index, id(basis))) not in known:
+            known[key] = basis.splines.live(self.block.index_values(x, indices))
+        places, live = known[key]
+        tables = basis.combinations[:, : self.size] @ directions.reshape(len(carriers), self.size, -1)
+        places = places + basis.splines.count * np.arange(len(carriers))[:, None, None]
+        shares = (carriers[:, None] * live).reshape(-1, len(x))
+        mix_rows(np.concatenate(tables), places.reshape(shares.shape), shares, out)
 
     def to_units(self, layout: Layout, directions: Floats) -> tuple[Ints, Floats]:
         """The slots that these combinations of its columns reach, and slots x combinations."""
@@ -116,16 +130,14 @@ class Smoothing:
         roughness = Roughness(np.zeros(starts[-1]), *np.ones((2, starts[-1])))
         old, new = np.flatnonzero(pilot.groups.spread(self.plain)), np.repeat(self.plain[groups], sizes[groups])
         matrix.T[new], slots[new] = pilot.matrix.T[old], pilot.slots[old]
-        kept, known = pilot.to_units.tocsc()[:, old].tocoo(), Known()
+        kept, known = pilot.to_units.tocsc()[:, old].tocoo(), _Live()
         entries = [(kept.data, kept.row, np.flatnonzero(new)[kept.col])]
         for group, own in members.items():
             start = starts[np.searchsorted(groups, group)]
             for curve in own:
                 directions, penalty = self.curves[curve]
                 part = np.arange(start, start := start + directions.shape[1])
-                functions = curve.block.functions(x, indices, curve.size, known)
-                pieces = zip(curve.carrier_values(x), directions.reshape(-1, curve.size, len(part)), strict=True)
-                matrix.T[part] = sum(piece.T @ functions.T * values for values, piece in pieces)
+                curve.write_mixed(x, indices, known, directions, matrix[:, start - len(part) : start])
                 reached, values = curve.to_units(pilot.layout, directions)
                 slots[part] = reached[-curve.width :][: len(part)]
                 entries.append((values.ravel(), np.repeat(reached, len(part)), np.tile(part, len(reached))))

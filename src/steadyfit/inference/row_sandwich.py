@@ -50,6 +50,19 @@ class RowSandwich(Sandwich):
             lengths.append(variances * squares / left**2)
         return plain, corrected, np.concatenate(lengths)
 
+    def variances_beside(self, other: Sandwich, contrasts: Floats, others: Floats) -> Floats:
+        if self._banded is None:
+            return super().variances_beside(other, contrasts, others)
+        # The product of two scores follows from the square of their sum, which needs no negative weights.
+        first, second = self._state.score, other._state.score
+        own, theirs, both = (self._sum(score**2 / self._copies) for score in (first, second, first + second))
+        left, right = (
+            (rows if fit._response is None else rows @ fit._response) @ fit._inverse
+            for fit, rows in ((self, contrasts), (other, others))
+        )
+        variances, shared = np.vecdot(left @ own, left), np.vecdot(left @ (both - own - theirs), right)
+        return np.maximum([variances, variances - shared + np.vecdot(right @ theirs, right)], 0.0)
+
     def _shares(self, contrasts: Floats) -> tuple[Floats, Floats]:
         sums, squares = np.zeros((2, len(contrasts)))
         before, twice = contrasts @ self._inverse, self._information**2 / self._copies

@@ -160,10 +160,17 @@ class Sandwich:
 
     def influence(self, contrasts: Floats) -> Floats:
         """Contrasts x subjects: a root of the uncorrected covariance, whose columns pair up between fits."""
-        return np.hstack(list(self.influence_by_piece(contrasts)))
+        return np.hstack(list(self._influence_by_piece(contrasts)))
 
-    def influence_by_piece(self, contrasts: Floats) -> Iterator[Floats]:
+    def _influence_by_piece(self, contrasts: Floats) -> Iterator[Floats]:
         return (contrasts @ self._pooled(piece, self._inverse @ piece.scores) for piece in self._pieces())
+
+    def variances_beside(self, other: "Sandwich", contrasts: Floats, others: Floats) -> Floats:
+        """The uncorrected variances of these contrasts, and of their differences from another fit's."""
+        squares = np.zeros((2, len(contrasts)))
+        for own, theirs in zip(self._influence_by_piece(contrasts), other._influence_by_piece(others), strict=True):
+            squares += [np.vecdot(part, part) for part in (own, own - theirs)]
+        return squares
 
     @property
     def model(self) -> Floats:

@@ -43,9 +43,7 @@ def compare(estimate: Estimate, rows: dict[str, Floats]) -> Sensitivity:
     one, other = (fit.to_coef[1] @ fit.theta + (slots == 0) * model.shift for fit in fits)
     if not (robust.has_errors and classical.has_errors):
         return Sensitivity(slots, one, other, np.full(len(slots), np.nan), slots[:0])
-    squares = np.zeros((2, len(slots)))
-    for moves, plain_moves in zip(*(fit.sandwich.influence_by_piece(fit.to_coef[1]) for fit in fits), strict=True):
-        squares += [np.vecdot(part, part) for part in (moves, moves - plain_moves)]
+    squares = robust.sandwich.variances_beside(classical.sandwich, robust.to_coef[1], classical.to_coef[1])
     # Two fits that agree within the solver's tolerance have no difference to test.
     (errors, noise), gap = np.maximum(np.sqrt(squares), 1e-300), np.abs(one - other)
     units = model.counts.sum() if model.sample.independent else model.units.count

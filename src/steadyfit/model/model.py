@@ -154,7 +154,10 @@ class Model:
         return Problem(self.design.matrix_for(equation), self.design.groups, equation)
 
     def predictor(self, theta: Floats) -> Floats:
-        return (self.design.matrix if self.design.bands is None else self.design.banded) @ theta
+        if self.design.bands is not None:
+            return self.design.banded @ theta
+        used = np.flatnonzero(theta)
+        return self.design.matrix[:, used] @ theta[used] if 10 * len(used) < len(theta) else self.design.matrix @ theta
 
 
 def units_of(sample: Sample) -> Clusters:
@@ -175,6 +178,7 @@ def build_model(sample: Sample, options: Options, layout: Layout | None = None) 
         factors,
         robust=options.method.resists_outliers,
         grouped=options.grouped,
+        selects=options.penalty is not None or options.method.resists_outliers,
         counts=sample.counts,
         sizes=pilot_sizes(layout, sample.n_rows, options),
     )

@@ -1,6 +1,7 @@
 """Response families: which values a response may take, and how its variance follows its mean."""
 
 import re
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -115,6 +116,10 @@ class Family:
             return self.divergence(y, mean)
         beyond = (mean - inside) * (mean + inside - 2 * y) / (2 * self.variance(inside))
         return self.divergence(y, inside) + beyond
+
+    def half_deviance_at(self, y: Floats, eta: Floats, mean: Floats, saturated: Callable[[], Floats]) -> Floats:
+        """`half_deviance`, for a caller that has the mean at hand and keeps `saturated(y)`."""
+        return self.half_deviance(y, eta)
 
     def starting_mean(self, y: Floats) -> float:
         """A mean inside the bounds and the link's reach, from which an iteration can start."""
@@ -274,7 +279,7 @@ class QuasiPoisson(Family):
         return mean
 
     def saturated(self, y: Floats) -> Floats:
-        return -special.entr(y) - y
+        return y * (np.log(np.maximum(y, 1e-300)) - 1)
 
     def divergence(self, y: Floats, mean: Floats) -> Floats:
         return special.kl_div(y, mean)
@@ -282,7 +287,10 @@ class QuasiPoisson(Family):
     def half_deviance(self, y: Floats, eta: Floats) -> Floats:
         if not self.canonical:
             return super().half_deviance(y, eta)
-        return y * (np.log(np.maximum(y, 1e-300)) - np.minimum(eta, ETA_LIMIT) - 1) + self.link.inverse(eta)
+        return self.half_deviance_at(y, eta, self.link.inverse(eta), lambda: self.saturated(y))
+
+    def half_deviance_at(self, y: Floats, eta: Floats, mean: Floats, saturated: Callable[[], Floats]) -> Floats:
+        return saturated() - y * np.minimum(eta, ETA_LIMIT) + mean if self.canonical else self.half_deviance(y, eta)
 
 
 class Poisson(QuasiPoisson):

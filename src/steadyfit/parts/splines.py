@@ -13,7 +13,7 @@ from steadyfit.support.compiled import kernel
 _EVEN_SHARE = 0.3
 # The share of the measure that is spread evenly, so that a function has a size even where there are no rows.
 _EVERYWHERE = 0.01
-_CACHED_ROWS = 2048
+_CACHED_ROWS = 64
 
 
 def quantile_knots(distinct: Floats, intervals: int) -> Floats:
@@ -106,15 +106,24 @@ class BSplines:
 
 def mix_rows(table: Floats, places: Ints, shares: Floats, out: Floats) -> None:
     """Row `i` of the column-major `out` becomes `shares[:, i] @ table[places[:, i]]`."""
-    _mix_rows(table.T.copy(), np.ascontiguousarray(places), np.ascontiguousarray(shares), out.T)
+    _mix_rows(np.array(table, order="C"), np.ascontiguousarray(places), np.ascontiguousarray(shares), out.T)
 
 
 @kernel
-def _mix_rows(tables: Floats, places: Ints, shares: Floats, columns: Floats) -> None:
-    for start in range(0, columns.shape[1], _CACHED_ROWS):
-        for j in range(len(columns)):
-            column, table = columns[j, start : start + _CACHED_ROWS], tables[j]
+def _mix_rows(table: Floats, places: Ints, shares: Floats, columns: Floats) -> None:
+    """A few rows are mixed along the table's rows, which vectorizes, and then turned into the columns."""
+    width, n_rows = columns.shape
+    tile = np.empty((_CACHED_ROWS, width))
+    for start in range(0, n_rows, _CACHED_ROWS):
+        count = min(_CACHED_ROWS, n_rows - start)
+        for i in range(count):
+            for j in range(width):
+                tile[i, j] = 0.0
             for k in range(len(shares)):
-                share, place = shares[k, start:], places[k, start:]
-                for i in range(len(column)):
-                    column[i] = (column[i] if k else 0.0) + share[i] * table[np.uintp(place[i])]
+                share, place = shares[k, start + i], np.uintp(places[k, start + i])
+                for j in range(width):
+                    tile[i, j] += share * table[place, j]
+        for j in range(width):
+            column = columns[j, start:]
+            for i in range(count):
+                column[i] = tile[i, j]

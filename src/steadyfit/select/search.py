@@ -59,8 +59,11 @@ class Search:
             column_scale, information = groups.spread(np.sqrt(information)), np.ones(len(information))
             charges = EBIC().charges(np.r_[1, groups.sizes], pilot.n_rows, groups.n_penalized)
             factors = (groups.factors > 0) * np.sqrt(charges[1:] / charges[0] * pilot.excess)
-            shared = np.may_share_memory(problem.matrix, rows.matrix)
-            matrix = np.divide(problem.matrix, column_scale, out=None if shared else problem.matrix)
+            matrix, shared = problem.matrix, np.may_share_memory(problem.matrix, rows.matrix)
+            if np.abs(column_scale - 1).max() < 1e-12:
+                column_scale = np.ones(len(near))  # As for unweighted least squares, which then needs no copy.
+            else:
+                matrix = np.divide(matrix, column_scale, out=None if shared else matrix)
             problem, near = replace(problem, matrix=matrix).with_factors(factors), near * column_scale
         if self.options.keep and self.options.tuned:
             problem = problem.with_factors(problem.groups.factors * ~confounders(pilot, linearized(problem, near)))

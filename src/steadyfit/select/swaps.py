@@ -9,6 +9,7 @@ from collections.abc import Callable
 import numpy as np
 
 from steadyfit.design.hierarchy import Hierarchy
+from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.select.scoring import InformationScorer
 from steadyfit.solve.dense import pseudo_inverse
 from steadyfit.solve.path import solve_unpenalized
@@ -57,15 +58,15 @@ def prune(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: Inform
     slopes = np.maximum(equation.expected_slopes(model.state), 0)
     inverse = pseudo_inverse(equation.n * equation.jacobian(model.state, part.matrix, slopes))
     theta, unit, blocks = model.theta[groups.spread(support)], judge.dispersion(model), part.groups
-    owner, limits = blocks.spread(np.arange(len(members))), unit * np.maximum(judge.charges[members], 1e-12)
-    same_group, free = owner[:, None] == owner, blocks.factors == 0
+    limits, free = unit * np.maximum(judge.charges[members], 1e-12), blocks.factors == 0
+    batches = [] if blocks.all_single else [own for own in Clusters(blocks.starts).by_size() if own.shape[1] > 1]
     while True:
         gone = ~support[members]
         padding = blocks.spread(gone) + 1e-12 * inverse.diagonal() + 1e-300
-        if blocks.all_single:
-            solved = theta / (inverse.diagonal() + padding)
-        else:
-            solved = np.linalg.solve(inverse * same_group + np.diag(padding), theta)
+        solved = theta / (inverse.diagonal() + padding)
+        for batch in batches:
+            block = inverse[batch[:, :, None], batch[:, None]] + padding[batch, None] * np.eye(batch.shape[1])
+            solved[batch] = np.linalg.solve(block, theta[batch, None])[..., 0]
         worth = np.where(
             gone | free | hierarchy.brought(support)[members], np.inf, blocks.total(theta * solved) / limits
         )

@@ -113,8 +113,8 @@ def _lasso(
 ) -> tuple[int, bool]:
     """In place on `theta` and the factor, which is of the first `count` columns of `order`. Returns the new count.
 
-    Each round takes in the columns that should not be zero, and solves with all signs held. A column that would
-    change its sign stops the step there, and leaves.
+    Each round solves with all signs held. A column that would change its sign stops the step there, and leaves.
+    Columns enter only after the first round, which takes most of their gradients down along with lambda.
     """
     width = len(theta)
     start, pull, signs, move = np.empty(width), np.empty(width), np.empty(width), np.empty(width)
@@ -129,7 +129,7 @@ def _lasso(
     for rounds in range(_MOST_ROUNDS):
         size = count
         for j in range(width):
-            if not inside[j] and (theta[j] != 0 or abs(pull[j]) > levels[j] + tolerance):
+            if not inside[j] and (theta[j] != 0 or (rounds > 0 and abs(pull[j]) > levels[j] + tolerance)):
                 inside[j], signs[j] = True, np.sign(theta[j] if theta[j] != 0 else pull[j])
                 order[size], damped[size], row, column = j, damping[j], lower[size], columns[j]
                 for k in range(size + 1):

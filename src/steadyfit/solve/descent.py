@@ -37,6 +37,14 @@ def _derivatives(size: float, level: float, table: Floats) -> tuple[float, float
 
 
 @kernel
+def group_norms(values: Floats, starts: Ints) -> Floats:
+    norms = np.empty(len(starts) - 1)
+    for g in range(len(norms)):
+        norms[g] = _norm(values, starts[g], starts[g + 1])
+    return norms
+
+
+@kernel
 def penalty_total(theta: Floats, starts: Ints, factors: Floats, lam: float, table: Floats) -> float:
     total = 0.0
     for g in range(len(factors)):
@@ -74,7 +82,7 @@ def worst_violation(theta: Floats, gradient: Floats, starts: Ints, factors: Floa
     return worst
 
 
-@kernel
+@inlined
 def _downhill(size: float, target: float, stiffness: float, level: float, table: Floats) -> float:
     """From `size`, the nearest minimum of `stiffness * (t - target) ** 2 / 2 + P(t)` over t >= 0."""
     piece, heading = _piece(size, level, table), 0
@@ -259,20 +267,20 @@ def newton_move(
 # `sums` are the weighted sums of each column's stored values.
 
 
-@kernel
+@inlined
 def _dot(values: Floats, rows: Any, begin: int, end: int, weights: Any, vector: Floats) -> float:
-    total, first = 0.0, np.uintp(begin)
+    total, first = vector.dtype.type(0), np.uintp(begin)
     for k in range(np.uintp(end - begin)):
         i = k if rows is None else rows[first + k]
         total += values[first + k] * (vector[i] if weights is None else vector[i] * weights[i])
     return total
 
 
-@kernel
+@inlined
 def _add(values: Floats, rows: Any, begin: int, end: int, multiple: float, vector: Floats) -> None:
-    first = np.uintp(begin)
+    first, factor = np.uintp(begin), vector.dtype.type(multiple)
     for k in range(np.uintp(end - begin)):
-        vector[k if rows is None else rows[first + k]] += multiple * values[first + k]
+        vector[k if rows is None else rows[first + k]] += factor * values[first + k]
 
 
 @kernel
@@ -308,22 +316,27 @@ def sweep_rows(
     first_theta: Floats,
     damping: Floats,
     stiffness: Floats,
-    point: Floats,
+    theta: Floats,
+    stored: Floats,
+    carried: Floats,
+    visited: Ints,
     starts: Ints,
     factors: Floats,
     lam: float,
     table: Floats,
 ) -> float:
-    """One sweep, in place on `RowModel`'s `point`. Returns the largest violation that it met and mended."""
-    width = len(first_theta)
-    theta, stored, stored_sum, shift = point[:width], point[width:-2], point[-2], point[-1]
-    gradient, target, worst = np.empty(width), np.empty(width), 0.0
-    for g in range(len(factors)):
+    """One sweep over the `visited` groups, in place. Returns the largest violation that it met and mended.
+
+    The move from `first_theta` adds `stored` to the rows. `carried` holds its weighted sum, and what the offsets add.
+    """
+    stored_sum, shift, per_row = carried[0], carried[1], 1 / n
+    gradient, target, worst = np.empty(len(theta)), np.empty(len(theta)), 0.0
+    for g in visited:
         start, stop, level = starts[g], starts[g + 1], lam * factors[g]
         for j in range(start, stop):
             fall = _dot(values, rows, begins[j], ends[j], weights, stored)
             fall += shift * sums[j] + offsets[j] * (stored_sum + shift * total_weight)
-            gradient[j] = first_gradient[j] - fall / n - damping[j] * (theta[j] - first_theta[j])
+            gradient[j] = first_gradient[j] - fall * per_row - damping[j] * (theta[j] - first_theta[j])
         violation = _violation(theta, gradient, start, stop, level, table)
         if np.isnan(violation):
             return np.inf
@@ -336,5 +349,5 @@ def sweep_rows(
             _add(values, rows, begins[j], ends[j], change, stored)
             stored_sum += change * sums[j]
             shift += change * offsets[j]
-    point[-2], point[-1] = stored_sum, shift
+    carried[0], carried[1] = stored_sum, shift
     return worst

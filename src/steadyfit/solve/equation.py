@@ -77,7 +77,7 @@ class Equation:
             residual, gain = self.y - eta, None
             psi = self.loss.score(residual)
         else:
-            residual, gain, psi = self._pearson(eta)
+            residual, gain, psi, mean = self._pearson(eta)
         score = self.precision.solve(psi if self.leverage is None else psi * self.leverage)
         if gain is not None:
             score = score * gain
@@ -87,18 +87,24 @@ class Equation:
         elif self.precision.diagonal and self.linear:
             objective = self.loss.total(residual, psi, self.row_weights) / self.n
         elif self.precision.diagonal and self.classical:
-            halves = self.family.half_deviance(self.y, eta + self.offset)
-            if halves is not None:
-                total = halves.sum() if self.row_weights is None else halves @ self.row_weights
-                objective = float(total) / self.n / self.family.dispersion
+            halves = self.family.half_deviance_at(self.y, self._shifted(eta), mean, lambda: self._saturated_terms)
+            total = halves.sum() if self.row_weights is None else halves @ self.row_weights
+            objective = float(total) / self.n / self.family.dispersion
         return State(eta, residual, score, objective, gain)
 
-    def _pearson(self, eta: Floats) -> tuple[Floats, Floats, Floats]:
-        """The residual, the gain and the centred psi, for an equation that is not linear."""
-        mean, deviation, gain = self.family.moments(eta + self.offset)
+    @cached_property
+    def _saturated_terms(self) -> Floats:
+        return self.family.saturated(self.y)
+
+    def _shifted(self, eta: Floats) -> Floats:
+        return eta + self.offset if np.ndim(self.offset) or self.offset else eta
+
+    def _pearson(self, eta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+        """The residual, the gain, the centred psi and the mean, for an equation that is not linear."""
+        mean, deviation, gain = self.family.moments(self._shifted(eta))
         residual = (self.y - mean) / deviation
         psi, expected = self.loss.score(residual), self.loss.expected_score(self.family, mean, deviation)
-        return residual, gain, psi if expected is None else psi - expected
+        return residual, gain, psi if expected is None else psi - expected, mean
 
     def psi(self, state: State) -> Floats:
         """Each row's own bounded residual, before leverage weights and correlation."""
@@ -111,7 +117,7 @@ class Equation:
         else:
             # The consistency correction has no handy derivative.
             step = 1e-5 * self.family.unit
-            (_, gain_down, down), (_, gain_up, up) = (self._pearson(state.eta + h) for h in (-step, step))
+            (_, gain_down, down, _), (_, gain_up, up, _) = (self._pearson(state.eta + h) for h in (-step, step))
             slopes = (gain_down * down - gain_up * up) / (2 * step * gain_down * gain_up)
         return slopes if self.leverage is None else slopes * self.leverage
 

@@ -1,5 +1,7 @@
 """The working set's negative Jacobian, in whichever form is cheaper, and renewed only as far as it has gone stale."""
 
+from typing import Self
+
 import numpy as np
 
 from steadyfit.parts.penalties import Penalty
@@ -15,7 +17,9 @@ from steadyfit.support.arrays import Floats
 _MOST_CONCAVE_COLUMNS = 500
 # About what one Newton step costs, in the time of one of the Jacobian's products.
 _STEP_OVERHEAD, _STEP_EACH_ROW, _STEP_EACH_VALUE = 5e6, 600, 12
-_PATIENCE, _MOST_STALE = 2.0, 0.25
+_PATIENCE, _MOST_STALE = 12.0, 0.25
+# A step that leaves these shares of the violation calls for an exact Jacobian, and for one whatever it costs.
+_SLOW, _TOO_SLOW = 0.1, 0.3
 
 
 class Jacobian:
@@ -48,6 +52,13 @@ class Jacobian:
         self._needs_newton_steps |= self._rows.crawled
         return solution
 
+    def scaled(self, equation: Equation, factor: float) -> Self:
+        """For another equation of independent rows. `renew` mends the rows whose slopes did not grow by `factor`."""
+        self.equation, self._curvature = equation, factor * self._curvature
+        self._columns *= factor
+        self._active.forget()
+        return self
+
     def solves_exactly(self, groups: Groups) -> bool:
         """Whether the linear model is a plain lasso on its cross-products."""
         plain = self._convex and self.equation.symmetric and not (self.penalty.has_ridge or self.equation.loss.stiff)
@@ -59,13 +70,14 @@ class Jacobian:
             return float(self._curvature.mean())
         return float(np.mean(self._columns.diagonal() / np.maximum(energy, 1e-300)))
 
-    def renew(self, state: State, matrix: Matrix, groups: Groups, slow: bool) -> None:
+    def renew(self, state: State, matrix: Matrix, groups: Groups, left: float) -> None:
+        """`left` is the share of the violation that the last step left."""
         equation, known = self.equation, len(self._columns)
         grown = known < matrix.shape[1]
         if equation.quadratic and not grown:
             return
         if not equation.precision.diagonal:
-            if grown or slow:
+            if grown or left > _SLOW:
                 self._columns = self._store = equation.jacobian(state, matrix, self._row_curvature(state)).T.copy()
                 self._active.forget()
             return
@@ -79,7 +91,7 @@ class Jacobian:
             self._curvature = self._row_curvature(state)
             self._active.forget()
         elif not equation.quadratic:
-            self._follow_rows(self._row_curvature(state), matrix[:, :known], slow)
+            self._follow_rows(self._row_curvature(state), matrix[:, :known], left)
         if grown:
             curvature = equation.row_weights if equation.quadratic else self._curvature
             added = cross_products(matrix[:, known:] if known else matrix, matrix, curvature) / equation.n
@@ -119,15 +131,19 @@ class Jacobian:
         self._waited += _STEP_OVERHEAD + n_rows * (_STEP_EACH_ROW + _STEP_EACH_VALUE * width)
         return gap < _MOST_STALE * typical and self._waited < _PATIENCE * width**2 * (n_rows + width / 2)
 
-    def _follow_rows(self, curvature: Floats, matrix: Matrix, slow: bool) -> None:
+    def _follow_rows(self, curvature: Floats, matrix: Matrix, left: float) -> None:
         """Update for the rows whose curvature moved: under Huber's loss, those that crossed the threshold."""
         if curvature.dtype == bool == self._curvature.dtype:
             moved = np.flatnonzero(curvature != self._curvature)
         else:
             gaps, typical = np.abs(curvature - self._curvature), curvature.sum() / len(curvature)
-            if not (slow or self.equation.linear) and self._can_wait(matrix, gaps.sum() / len(gaps), typical):
+            if (
+                left < _TOO_SLOW
+                and not self.equation.linear
+                and self._can_wait(matrix, gaps.sum() / len(gaps), typical)
+            ):
                 return
-            moved = np.flatnonzero(gaps > (0.0 if slow else 0.05) * typical)
+            moved = np.flatnonzero(gaps > (1e-12 if left > _SLOW else 0.05) * typical)
         if len(moved):
             self._active.forget()
             self._waited = 0.0

@@ -22,9 +22,9 @@ _DIVERGED = 1e50
 MANY_COLUMNS = 100
 
 
-def close_groups(groups: Groups, penalty: Penalty, lam: float, theta: Floats, gradient: Floats) -> Flags:
-    """Those that are non-zero or near entering."""
-    return (groups.norms(theta) > 0) | (groups.norms(gradient) >= 0.93 * lam * penalty.entry_slope * groups.factors)
+def close_groups(groups: Groups, penalty: Penalty, lam: float, theta: Floats, gradient: Floats, nearly: float) -> Flags:
+    """Those that are non-zero, or whose gradient is `nearly` of what would let them enter."""
+    return (groups.norms(theta) > 0) | (groups.norms(gradient) >= nearly * lam * penalty.entry_slope * groups.factors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class LinearModel:
         if len(theta) < MANY_COLUMNS:
             places = np.arange(len(theta))
         else:
-            close = close_groups(groups, self.penalty, self.lam, theta, gradient)
+            close = close_groups(groups, self.penalty, self.lam, theta, gradient, 0.93)
             places = np.flatnonzero(groups.spread(close))
             groups = Groups.of_sizes(groups.sizes[close], groups.factors[close])
         columns, solution = submatrix(self.columns, places, self.damping[places]), np.zeros(len(theta))

@@ -42,12 +42,13 @@ class MultiplierSolver:
         nearly_zero = 1e-10 * min(spread, 1.0) if unit == 1 else tolerance * unit
         steepness, distance = 10 * (high - low) / spread, spread
         steepest, misses, steeper = 1e7 / spread, 0, False
+        self._steepness: float | None = None
         for _ in range(_MOST_ROUNDS):
             wanted = max(0.01 * tolerance, min(1e-3, 0.01 * distance / spread, 0.03 * lam or 1.0))
             ramp = Ramp(low, high, self._multipliers, steepness)
             if steeper:
                 self._step_with_rows_held(ramp, lam, wanted, spread)
-            smooth.use(replace(equation, loss=ramp))
+            self._use(ramp)
             violation = smooth.solve(lam, wanted)
             multipliers = smooth.equation.loss.score(smooth.state.residual)
             # How far from zero the residuals are whose multipliers claim that they are zero.
@@ -67,10 +68,15 @@ class MultiplierSolver:
         self.state = State(state.eta, state.residual, smooth.state.score, state.objective)
         return max(violation, distance / unit)
 
+    def _use(self, ramp: Ramp) -> None:
+        steeper = None if self._steepness is None else ramp.steepness / self._steepness
+        self._smooth.use(replace(self.equation, loss=ramp), steeper)
+        self._steepness = ramp.steepness
+
     def _step_with_rows_held(self, ramp: Ramp, lam: float, tolerance: float, spread: float) -> None:
         """A steeper ramp throws its rows off, and they would come back one Newton step at a time."""
         smooth, theta, eta = self._smooth, self._smooth.theta, self._smooth.state.eta
-        smooth.use(replace(self.equation, loss=ramp.held()))
+        self._use(ramp.held())
         smooth.solve(lam, tolerance, single_step=True)
         if not np.abs(smooth.state.eta - eta).max() < spread:
             smooth.move_to(theta)  # The held rows did not determine the fit.

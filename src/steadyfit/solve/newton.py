@@ -35,9 +35,12 @@ class NewtonSolver:
         self.equation, self._jacobian = working.problem.equation, Jacobian(working.problem.equation, penalty)
         self.move_to(theta)
 
-    def use(self, equation: Equation) -> None:
-        """Go on from the same coefficients with another equation."""
-        self.equation, self._jacobian = equation, Jacobian(equation, self.penalty)
+    def use(self, equation: Equation, steeper: float | None = None) -> None:
+        """Go on from the same coefficients with another equation, whose rows may be `steeper` by a known factor."""
+        self.equation = equation
+        self._jacobian = (
+            Jacobian(equation, self.penalty) if steeper is None else self._jacobian.scaled(equation, steeper)
+        )
         self._trail.clear()
         self._settle(self.theta, equation.at(self.state.eta))
 
@@ -64,7 +67,7 @@ class NewtonSolver:
             stalled = stalled + 1 if violation >= previous else 0
             if violation <= tolerance or stalled > 30:
                 break
-            self._jacobian.renew(self.state, matrix, groups, slow=violation > 0.1 * previous)
+            self._jacobian.renew(self.state, matrix, groups, left=violation / previous)
             # The first model of a curved equation is itself too rough to repay an exact answer.
             rough = 0.0 if self.equation.quadratic or single_step else min(violation, 1.0) * min(violation, 0.02)
             self._step(self.theta, self._gradient, max(0.3 * tolerance, rough))
@@ -84,7 +87,7 @@ class NewtonSolver:
             return
         self._trail = [point.widened(matrix, equation.n) for point in self._trail]
         if convex:
-            self._jacobian.renew(self.state, matrix, groups, slow=False)
+            self._jacobian.renew(self.state, matrix, groups, left=0.0)
             straight = equation.linear and groups.all_single
             theta, gradient = continued(self._trail[-2:] if straight else self._trail, lam)
             # The model is solved no more exactly than it proved right the last time.

@@ -101,8 +101,13 @@ def solve_path(
         kkt, reached = solve(lam), lam
         theta = working.expand(solver.theta)
         yield Solution(lam, theta, kkt, solver.state)
-        crowded = len(solver.theta) > 1.5 * np.count_nonzero(solver.theta) + 100
-        if crowded and anchor is None and not (quantile or working.complete):
+        if anchor is not None or quantile or working.complete:
+            continue
+        if not (can_cross(working.matrix) or penalty.concave):
+            # So many sparse columns are swept in any case, and in their own order they are read fastest.
+            working = WorkingSet(problem, np.arange(len(members)))
+            solver = _inner_solver(working, penalty, theta)
+        elif len(solver.theta) > (1.5 if penalty.concave else 3) * np.count_nonzero(solver.theta) + 100:
             # Under a concave penalty many groups come close and fall back, and every step pays for them.
             working.keep_only(np.flatnonzero(groups.support(theta)))
             solver = _inner_solver(working, penalty, theta[working.columns])
@@ -134,7 +139,9 @@ def solve_unpenalized(
 def _least_squares(problem: Problem, theta: Floats, tolerance: float) -> Floats:
     """Normal equations. A strict tolerance has them refined against the data, to the accuracy of QR."""
     matrix, equation = problem.matrix, problem.equation
-    gram = bordered_gram(matrix, equation.weighted_precision, equation.y - matrix @ theta)
+    gram = bordered_gram(
+        matrix, equation.weighted_precision, equation.y - matrix @ theta if theta.any() else equation.y
+    )
     gram, pull = gram[:-1, :-1], gram[-1, :-1]
     gram = gram + np.diag(1e-15 * gram.diagonal() + 1e-200)
     for _ in range(30):

@@ -10,9 +10,10 @@ from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.penalties import Penalty
 from steadyfit.solve.columns import Matrix, bordered_gram, is_array
-from steadyfit.solve.descent import penalty_total, worst_violation
+from steadyfit.solve.descent import group_norms, penalty_total, worst_violation
 from steadyfit.solve.equation import Equation, State
 from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.support.compiled import for_kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ class Groups:
         return per_column if self.all_single else np.add.reduceat(per_column, self.starts[:-1])
 
     def norms(self, per_column: Floats) -> Floats:
-        return np.abs(per_column) if self.all_single else np.sqrt(self.total(per_column * per_column))
+        return np.abs(per_column) if self.all_single else group_norms(for_kernel(per_column), self.starts)
 
     def spread(self, per_group: Floats) -> Floats:
         return per_group if self.all_single else np.repeat(per_group, self.sizes)
@@ -99,7 +100,7 @@ class Problem:
         return state.score @ self.matrix / self.equation.n
 
     def with_factors(self, factors: Floats) -> "Problem":
-        return replace(self, groups=Groups(self.groups.starts, factors))
+        return replace(self, groups=replace(self.groups, factors=factors))
 
     def restricted(self, support: Flags) -> "Problem":
         """The problem on these groups alone."""

@@ -15,9 +15,9 @@ SMALL_MATRIX = 150_000
 # A group this close to entering joins along with those that must, which saves solving again.
 _NEARLY = 0.93
 _NEARLY_IF_TALL = 0.8
-_MOST_DIRECTIONS = 10
+_MOST_DIRECTIONS = 6
 # A rounded copy of the matrix costs about this many passes over it.
-_PASSES_TO_ROUND = 4
+_PASSES_TO_ROUND = 3
 
 
 class WorkingSet:

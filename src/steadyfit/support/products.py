@@ -32,6 +32,13 @@ def weighted_products(left: Floats, right: Floats, weights: Floats | None) -> Fl
     return products
 
 
+def stacked_products(blocks: Floats, weights: Floats) -> Floats:
+    """For each of the blocks x columns x rows, under its own row of `weights`."""
+    if blocks.shape[1] > _NARROW:
+        return np.array([weighted_products(own, own, rows) for own, rows in zip(blocks.mT, weights, strict=True)])
+    return _by_block(for_kernel(blocks), for_kernel(weights))
+
+
 def products_by_run(columns: Floats, weights: Floats, starts: Ints) -> Floats:
     """Runs x columns x columns, for the runs of rows between `starts`. `columns` is columns x rows."""
     return _by_run(columns, columns, weights, starts, True)
@@ -45,6 +52,17 @@ def _scaled_rows(columns: Floats, rows: Ints, factors: Floats) -> Floats:
         for i in range(len(rows)):
             out[i] = column[np.uintp(rows[i])] * factors[i]
     return part
+
+
+@kernel
+def _by_block(blocks: Floats, weights: Floats) -> Floats:
+    products, starts = np.empty((len(blocks), blocks.shape[1], blocks.shape[1])), np.array([0, blocks.shape[2]])
+    for number in range(len(blocks)):
+        own = _by_run(blocks[number], blocks[number], weights[number], starts, np.bool_(True))
+        for i in range(blocks.shape[1]):
+            for j in range(blocks.shape[1]):
+                products[number, i, j] = own[0, i, j]
+    return products
 
 
 @kernel

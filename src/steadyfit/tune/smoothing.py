@@ -18,7 +18,7 @@ from steadyfit.parts.criteria import Auto
 from steadyfit.select.origins import at_zero, where_smoothest
 from steadyfit.select.smoothness import CurveFit
 from steadyfit.select.working import linearized_gram
-from steadyfit.solve.columns import Matrix
+from steadyfit.solve.columns import Matrix, weighted_squares
 from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats
 
@@ -137,7 +137,7 @@ class _Smoother:
         rough, groups, group = self._rough, self._design.groups, curve.group
         scores = curve.carrier_values(self._x) * rough.state.score
         functions = curve.block.functions(self._x, self._indices, curve.size, self._known)
-        noise = np.vecdot(scores, scores / rough.model.counts).mean() * rough.excess[group] + 1e-300
+        noise = weighted_squares(scores.T, 1 / rough.model.counts).mean() * rough.excess[group] + 1e-300
         counts = len(scores) * np.arange(1, curve.size + 1)
         squares = np.cumsum(((scores @ functions) ** 2).sum(axis=0)) / noise
         if not rough.support[group]:

@@ -8,6 +8,7 @@ from steadyfit.methods.robust.trends import group_scales, level_groups
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.scales import average
 from steadyfit.support.arrays import Floats
+from steadyfit.support.compiled import kernel
 
 
 def student_weights(pilot: Pilot, trust: Floats) -> tuple[Floats, Floats, float]:
@@ -18,13 +19,22 @@ def student_weights(pilot: Pilot, trust: Floats) -> tuple[Floats, Floats, float]
     misfit = clusters.total(pilot.correlation.precision(clusters, None, trust).whiten(residuals) ** 2)
     visits, counts = clusters.total(trust), clusters.total(model.counts) / clusters.sizes
     df, variance = constants.T_DF, counts @ misfit / (counts @ visits) + 1e-300
-    for _ in range(12):
-        variance = counts @ ((df + visits) * misfit / (df + misfit / variance)) / (counts @ visits) + 1e-300
+    variance = _student_variance(misfit, counts * (df + visits) * misfit / (counts @ visits), df, variance)
     weights = np.minimum((df + visits) / (df + misfit / variance), 1.0)
     elasticity = 2 * (weights < 1) * misfit / (df * variance + misfit)
     slope = counts @ (weights * (visits - elasticity)) / (counts @ visits)
     gain = slope**2 * (counts @ misfit) / (counts @ (weights**2 * misfit) + 1e-300)
     return clusters.spread(weights), clusters.spread(elasticity), float(gain)
+
+
+@kernel
+def _student_variance(misfits: Floats, shares: Floats, df: float, variance: float) -> float:
+    for _ in range(12):
+        total, precision = 1e-300, 1 / variance
+        for i in range(len(misfits)):
+            total += shares[i] / (df + misfits[i] * precision)
+        variance = total
+    return variance
 
 
 def heaviness(pilot: Pilot, trust: Floats) -> float:

@@ -34,7 +34,8 @@ def find_ties(values: Floats, counts: Floats, bounds: tuple[float, float] = (0.0
     apart = gaps > constants.TIE * span / np.sqrt(total)
     runs = np.r_[0, np.cumsum(apart)]
     sizes = np.bincount(runs, counts)
-    shares, step = sizes / total, _step(gaps[apart], sizes) * (1 - len(sizes) / total)
+    shares, tied = sizes / total, 1 - len(sizes) / total
+    step = tied * _step(gaps[apart], sizes) if tied else 0.0
     least = max(constants.RESOLUTION * step, 1e-7 * span, 1e-300)
 
     levels = ordered[np.r_[True, apart]]
