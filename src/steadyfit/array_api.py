@@ -149,7 +149,8 @@ def path(
         penalty_value = problem.groups.penalty(the_penalty, solution.lam, solution.theta)
         objective[row] = np.nan if loss_value is None else loss_value + penalty_value
 
-    solved = design.to_coef(theta.T).T * divisor
+    used = np.flatnonzero(theta.any(axis=0))
+    solved = (design.to_units.tocsc()[:, used] @ (divisor * theta.T[used])).T
     intercept, coef = solved[:, 0] + model.shift, solved[:, 1:]
     converged = kkt <= max(tol, the_solver.tolerance)
     if not converged.all():
@@ -164,7 +165,7 @@ def path(
 def _pilot(model: Model) -> tuple[float, Floats, Pilot]:
     """The error scale and a robust fit. Methods expect standardized columns, which these may not be."""
     matrix, family = model.design.matrix, model.options.family
-    spread = np.sqrt(np.vecdot(matrix.T, matrix.T) / len(matrix)) / family.unit
+    spread = np.sqrt(model.design.sketch.squared_lengths / len(matrix)) / family.unit
     spread = np.where((spread > 0.3) & (spread < 1e3) | (spread == 0), 1.0, spread)
     spread[0] = matrix[0, 0] / family.unit
     if (spread != 1).any():
@@ -177,7 +178,7 @@ def _screened_pilot(model: Model) -> tuple[float, Floats]:
     """`_pilot`, which needs an array and costs the square of its width, on the columns that stand out."""
     design = model.design
     matrix, groups, near = design.matrix, design.groups, np.zeros(len(design.slots))
-    noise = NoiseLimits(matrix, groups)
+    noise = NoiseLimits(design)
 
     def fit(taken: Flags) -> tuple[tuple[float, Floats], Floats, Floats]:
         part, columns = Groups.of_sizes(groups.sizes[taken], groups.factors[taken]), groups.spread(taken)
@@ -190,7 +191,7 @@ def _screened_pilot(model: Model) -> tuple[float, Floats]:
 
     if is_sparse(matrix) and fits_whole(matrix.shape, matrix.size):
         return fit(np.ones(len(groups.sizes), dtype=bool))[0]
-    (scale, theta), taken = screened(matrix, groups, model.y, fit, enough_columns=_MOST_PILOT_COLUMNS)
+    (scale, theta), taken = screened(design, model.y, fit, enough_columns=_MOST_PILOT_COLUMNS)
     near[groups.spread(taken)] = theta
     return scale, near
 

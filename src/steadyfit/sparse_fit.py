@@ -52,7 +52,7 @@ def fit_screened(
     _refuse_what_needs_every_column(options, isinstance(criterion, Information))
     layout, robust, x = Layout((Constants(np.arange(-1, width)),)), options["loss"] != "squared", compressed_columns(x)
     design = sparse_design(layout, x, weights, 1.0 * ~named, robust=robust)
-    matrix, groups, noise = design.matrix, design.groups, NoiseLimits(design.matrix, design.groups)
+    matrix, noise = design.matrix, NoiseLimits(design)
     tuned = np.size(options["lam"]) > 1 or options["lam"] is None
 
     def fit_quietly(taken: Flags, **own: Any) -> Fit:
@@ -70,7 +70,7 @@ def fit_screened(
             limits = np.minimum(limits, noise.limits(score, criterion))
         return result, score, limits
 
-    result = screened(matrix, groups, y, fit_some, _likely_confounders(matrix, named))[0]
+    result = screened(design, y, fit_some, _likely_confounders(matrix, named))[0]
     may_shrink = options["lam"] is None and isinstance(criterion, Auto) and not named.any()
     if may_shrink and (lasso := _better_lasso(_estimate_of(result), x, matrix)) is not None:
         result = fit_quietly(lasso[0], penalty="lasso", refit=False, lam=lasso[1])

@@ -18,6 +18,7 @@ from steadyfit.solve.banded import Banded
 from steadyfit.solve.columns import Matrix
 from steadyfit.solve.equation import Equation
 from steadyfit.solve.problem import Groups
+from steadyfit.solve.sketch import Sketch
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.memory import require_memory
 
@@ -50,6 +51,10 @@ class Design:
     @cached_property
     def banded(self) -> Banded | None:
         return None if self.bands is None else self.bands @ self.to_units
+
+    @cached_property
+    def sketch(self) -> Sketch:
+        return Sketch(self.matrix)
 
     def matrix_for(self, equation: Equation) -> Matrix:
         """In the form in which this equation is quickest to solve without selection."""

@@ -9,6 +9,7 @@ import numpy as np
 from steadyfit.inference.sandwich import HIGHEST_LEVERAGE, Sandwich
 from steadyfit.solve.banded import Banded
 from steadyfit.solve.columns import Matrix, cross_products, row_products
+from steadyfit.solve.dense import sparse_if_thin
 from steadyfit.support.arrays import Floats
 
 
@@ -65,7 +66,7 @@ class RowSandwich(Sandwich):
 
     def _shares(self, contrasts: Floats) -> tuple[Floats, Floats]:
         sums, squares = np.zeros((2, len(contrasts)))
-        before, twice = contrasts @ self._inverse, self._information**2 / self._copies
+        before, twice = sparse_if_thin(contrasts) @ self._inverse, self._information**2 / self._copies
         for own, part in self._parts():
             moves = _times(part, before)
             for rows, block in moves.blocks() if isinstance(moves, Banded) else [(own, moves)]:

@@ -16,6 +16,7 @@ from steadyfit.model.pilot import Pilot
 from steadyfit.model.ridge import solve_with_ridge
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.scales import taper
+from steadyfit.solve.dense import sparse_if_thin
 from steadyfit.solve.equation import State
 from steadyfit.solve.path import TOLERANCE
 from steadyfit.support.arrays import Floats, Ints
@@ -189,7 +190,8 @@ class Submodel:
         if not self.has_errors:
             return Uncertainty.unknown(slots)
         sandwich = self.sandwich
-        root, unit, plain = (to_coef @ own for own in self._roots)
+        thin = sparse_if_thin(to_coef)
+        root, unit, plain = (thin @ own for own in self._roots)
         df = sandwich.degrees_of_freedom(to_coef)
         residual_df = np.full(len(df), self.n_rows - self.freedom if self._nominal is None else np.inf)
         model_df = residual_df if self.pilot.model.sample.independent else np.maximum(df, sandwich.pooled_df)

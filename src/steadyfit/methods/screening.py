@@ -5,10 +5,9 @@ from typing import TypeVar
 
 import numpy as np
 
+from steadyfit.design.design import Design
 from steadyfit.parts.criteria import EBIC, Information
 from steadyfit.parts.scales import center_and_spread
-from steadyfit.solve.columns import Matrix, squared_lengths
-from steadyfit.solve.problem import Groups
 from steadyfit.support.arrays import Flags, Floats
 
 Result = TypeVar("Result")
@@ -27,9 +26,9 @@ def fits_whole(shape: tuple[int, ...], n_stored: int) -> bool:
 class NoiseLimits:
     """The gradients at which groups would be worth a criterion's charge."""
 
-    def __init__(self, matrix: Matrix, groups: Groups) -> None:
-        self._groups = groups
-        self._spreads = np.sqrt(groups.total(squared_lengths(matrix)) / groups.sizes / len(matrix))
+    def __init__(self, design: Design) -> None:
+        self._groups = groups = design.groups
+        self._spreads = np.sqrt(groups.total(design.sketch.squared_lengths) / groups.sizes / len(design.matrix))
 
     def limits(self, score: Floats, criterion: Information) -> Floats:
         charges = criterion.charges(self._groups.sizes, len(score), self._groups.n_penalized)
@@ -37,8 +36,7 @@ class NoiseLimits:
 
 
 def screened(
-    matrix: Matrix,
-    groups: Groups,
+    design: Design,
     y: Floats,
     fit: Callable[[Flags], tuple[Result, Floats, Floats]],
     first: Flags | bool = False,
@@ -48,6 +46,7 @@ def screened(
 
     With its result, `fit` returns each row's score, and for each group the gradient at which it would enter.
     """
+    matrix, groups = design.matrix, design.groups
     taken, room = (groups.factors == 0) | first, _FIRST_GROUPS
 
     def urgency(score: Floats, limits: Floats) -> Floats:
@@ -55,7 +54,7 @@ def screened(
 
     center, spread = center_and_spread(y[:, None])
     bounded = (y - center).clip(-5 * spread, 5 * spread)
-    called = urgency(bounded, NoiseLimits(matrix, groups).limits(bounded, EBIC()))
+    called = urgency(bounded, NoiseLimits(design).limits(bounded, EBIC()))
     while True:
         strongest = np.argsort(-called, kind="stable")[:room]
         taken[strongest[called[strongest] > 0]] = True

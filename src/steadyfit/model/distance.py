@@ -9,6 +9,7 @@ from scipy import special
 
 from steadyfit.parts.scales import center_and_spread, mad, median, taper
 from steadyfit.support.arrays import Flags, Floats, Ints
+from steadyfit.support.compiled import kernel
 from steadyfit.support.products import weighted_products
 
 # Centres and scatter are learned from at most this many rows, or 20 for each column if that is more.
@@ -77,22 +78,40 @@ def robust_distances(x: Floats, candidates: Ints, some_rows: Callable[[int], Int
     step, cut = max(_CHUNK_VALUES // len(columns), 256), max(3.0, -special.ndtri(0.02 / len(columns)))
 
     def measure(skew: Floats) -> tuple[Floats, float]:
-        def standard(values: Floats) -> Floats:
-            """In place."""
-            values -= center
-            values *= 1 / spread
-            return _unskew(values.clip(-1e30, 1e30, out=values), skew)
+        def standard(values: Floats, taken: Ints, part: slice) -> Floats:
+            z = _standard(values.T, taken, *part.indices(len(values))[:2], center, spread)
+            return _unskew(z.T, skew)
 
-        learned = standard(learning[:, continuous])
+        learned = standard(learning, np.flatnonzero(continuous), slice(None))
         (distance, df), squared, whole = _learn(learned), np.empty(len(x)), isinstance(rows, slice)
         for part in [slice(None)] if whole else (slice(start, start + step) for start in range(0, len(x), step)):
-            z = learned if whole else standard(x[part, columns])
-            squared[part], extreme[part] = distance(z), np.maximum(z.max(axis=1), -z.min(axis=1)) > cut
+            z = learned if whole else standard(x, columns, part)
+            squared[part], extreme[part] = distance(z), _exceeds(z.T, cut)
         return squared, df
 
     skew = _skew(ordered if continuous.all() else ordered[:, continuous])
     squared, df = measure(0 * skew)
     return Distances(squared, df, measure(skew)[0] if skew.any() else squared, extreme, *shape)
+
+
+@kernel
+def _standard(columns: Floats, taken: Ints, start: int, stop: int, center: Floats, spread: Floats) -> Floats:
+    z = np.empty((len(taken), stop - start))
+    for j in range(len(taken)):
+        column, out, middle, inverse = columns[taken[j], start:stop], z[j], center[j], 1 / spread[j]
+        for i in range(len(out)):
+            value = (column[i] - middle) * inverse
+            out[i] = value if abs(value) < 1e30 else np.copysign(1e30, value)
+    return z
+
+
+@kernel
+def _exceeds(columns: Floats, cut: float) -> Flags:
+    found = np.zeros(columns.shape[1], np.bool_)
+    for column in columns:
+        for i in range(len(found)):
+            found[i] |= abs(column[i]) > cut
+    return found
 
 
 def _block(x: Floats, rows: Ints, columns: Ints) -> Floats:

@@ -147,11 +147,11 @@ class Model:
         return model
 
     def problem(self, equation: Equation) -> Problem:
-        return Problem(self.design.matrix, self.design.groups, equation)
+        return Problem(self.design.matrix, self.design.groups, equation, self.design.sketch)
 
     def plain_problem(self, equation: Equation) -> Problem:
         """For `solve_unpenalized` and `Problem.reduced` alone, since its matrix may be no array."""
-        return Problem(self.design.matrix_for(equation), self.design.groups, equation)
+        return Problem(self.design.matrix_for(equation), self.design.groups, equation, self.design.sketch)
 
     def predictor(self, theta: Floats) -> Floats:
         if self.design.bands is not None:

@@ -158,9 +158,19 @@ def trimmed_scale(residuals: Floats, n_fitted: float, floor: float, counts: Floa
     n_rows = len(sizes) if counts is None else counts.sum()
     freedom = n_rows / max(n_rows - n_fitted, 1.0)
     first = scale = tie_proof_scale(sizes, floor, counts) * np.sqrt(freedom)
+    repeats = np.ones(len(sizes)) if counts is None else for_kernel(counts)
     for _ in range(4):
-        weights = taper(sizes / scale, 2.0, 3.0) * (1.0 if counts is None else counts)
-        variance = (weights * sizes) @ sizes / weights.sum() * freedom / _TRIMMED_VARIANCE
+        variance = _trimmed_square(sizes, repeats, float(scale)) * freedom / _TRIMMED_VARIANCE
         # A spike of ties at zero would otherwise draw the scale down round after round.
-        scale = max(float(np.sqrt(variance)), 0.6 * first, floor)
+        scale = max(variance**0.5, 0.6 * first, floor)
     return scale
+
+
+@kernel
+def _trimmed_square(sizes: Floats, counts: Floats, scale: float) -> float:
+    squares = total = 0.0
+    for i in range(len(sizes)):
+        size = min(sizes[i], 3 * scale)
+        weight = counts[i] * min(max(3 - sizes[i] / scale, 0.0), 1.0)
+        squares, total = squares + weight * size * size, total + weight
+    return squares / total

@@ -104,25 +104,28 @@ def _best_swap(problem: Problem, model: Solution, hierarchy: Hierarchy, judge: I
     unit = judge.dispersion(model) / max(
         float(np.average(equation.expected_slopes(state), weights=equation.counts)), 1e-6
     )
-    best, best_change = None, 0.0
-    for leaver in leavers[np.argsort(groups.norms(model.theta)[leavers])[:_MOST_LEAVERS]]:
-        place = np.searchsorted(inside, groups.starts[leaver])
-        part = slice(place, place + groups.sizes[leaver])
-        stiffness = pseudo_inverse(inverse[part, part]) if groups.sizes[leaver] > 1 else 1 / inverse[part, part]
-        freed = loadings[part].T @ stiffness
-        pulls, gains = pull + freed @ theta[part], np.zeros(len(support))
+    leavers = leavers[np.argsort(groups.norms(model.theta)[leavers])[:_MOST_LEAVERS]]
+    losses, gains = np.empty(len(leavers)), np.zeros((len(leavers), len(support)))
+    for size in np.unique(groups.sizes[leavers]):
+        own = np.flatnonzero(groups.sizes[leavers] == size)
+        part = np.searchsorted(inside, groups.starts[leavers[own]])[:, None] + np.arange(size)
+        block = inverse[part[:, :, None], part[:, None]]
+        stiffness = np.linalg.pinv(block) if size > 1 else 1 / block
+        # Leavers x columns x the leaver's columns.
+        moved = loadings[part].mT
+        freed, pulled = moved @ stiffness, (stiffness @ theta[part, None])
+        pulls, losses[own] = pull + (moved @ pulled)[..., 0], np.vecdot(theta[part], pulled[..., 0]) / unit
         for members, columns, left in batches:
-            gram = left + freed[columns] @ loadings[part].T[columns].mT
-            solved = (
-                pulls[columns] / gram[:, 0]
-                if gram.shape[1] == 1
-                else np.linalg.solve(gram, pulls[columns, None])[..., 0]
-            )
-            gains[members] = np.vecdot(pulls[columns], solved) / unit
-        changes = np.where(support, np.inf, judge.charges - gains)
-        np.add.at(changes, hierarchy.upper, np.minimum(judge.charges - gains, 0)[hierarchy.lower])
-        change = changes.min() + theta[part] @ stiffness @ theta[part] / unit - judge.charges[leaver]
-        if change < best_change:
-            best, best_change = support.copy(), change
-            best[leaver], best[changes.argmin()] = False, True
-    return best
+            scores = pulls[:, columns]
+            if columns.shape[1] == 1:
+                solved = scores / (left[:, 0] + np.vecdot(freed[:, columns], moved[:, columns]))
+            else:
+                solved = np.linalg.solve(left + freed[:, columns] @ moved[:, columns].mT, scores[..., None])[..., 0]
+            gains[own[:, None], members] = np.vecdot(scores, solved) / unit
+    changes = np.where(support, np.inf, judge.charges - gains)
+    np.add.at(changes.T, hierarchy.upper, np.minimum(judge.charges - gains, 0).T[hierarchy.lower])
+    totals = np.nan_to_num(changes.min(axis=1) + losses - judge.charges[leavers], nan=np.inf)
+    if not totals[best := totals.argmin()] < 0:
+        return None
+    support[leavers[best]], support[changes[best].argmin()] = False, True
+    return support

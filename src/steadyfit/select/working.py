@@ -5,7 +5,7 @@ import numpy as np
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Squared
-from steadyfit.solve.columns import Matrix, bordered_gram, cross_products, is_array
+from steadyfit.solve.columns import Matrix, bordered, bordered_gram, cross_products, is_array
 from steadyfit.solve.equation import Equation
 from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Flags, Floats
@@ -32,8 +32,7 @@ def linearized_gram(equation: Equation, matrix: Matrix, eta: Floats) -> Floats:
     if is_array(matrix):
         return precision.gram(matrix * gain[:, None], gain * eta + residual)
     weights, y = precision.independent_weights, gain * eta + residual
-    border = (weights * gain * y) @ matrix
-    return np.block([[cross_products(matrix, matrix, weights * gain**2), border[:, None]], [border, weights @ y**2]])
+    return bordered(cross_products(matrix, matrix, weights * gain**2), (weights * gain * y) @ matrix, weights @ y**2)
 
 
 def _gain_and_residual(equation: Equation, eta: Floats) -> tuple[Floats, Floats]:

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from steadyfit.parts.splines import mix_rows
+from steadyfit.solve.dense import sparse_if_thin
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.products import products_by_run
 
@@ -41,7 +43,7 @@ class Banded:
 
     def __matmul__(self, other: Any) -> Any:
         if other.ndim == 2:
-            return self._with_table(self.table @ other)
+            return self._with_table(self._thin @ other)
         factors = (self.table @ other)[self.places]
         return self._in_own_order([own @ self.values[:, span] for own, span in zip(factors, self.spans, strict=True)])
 
@@ -55,6 +57,10 @@ class Banded:
         ends = np.r_[0, np.cumsum(kept)[[span.stop - 1 for span in self.spans]]].tolist()
         order, spans = (np.cumsum(rows) - 1)[self.order[kept]], list(map(slice, ends[:-1], ends[1:]))
         return replace(self, order=order, spans=spans, values=self.values.compress(kept, axis=1))
+
+    @cached_property
+    def _thin(self) -> Any:
+        return sparse_if_thin(self.table)
 
     def _with_table(self, table: Any) -> Self:
         return replace(self, table=table if isinstance(table, np.ndarray) else table.toarray())
@@ -74,7 +80,8 @@ class Banded:
 
     def cross_products(self, other: "Banded", weights: Floats) -> Floats:
         """`self' diag(weights) other`. Here and below, `other` differs in its table alone."""
-        return self.table.T @ (self._table_products(weights) @ other.table)
+        products = self._thin.T @ (self._table_products(weights) @ other._thin)
+        return products if isinstance(products, np.ndarray) else products.toarray()
 
     def squared_lengths(self, weights: Floats | None = None) -> Floats:
         products = self._table_products(np.ones(len(self)) if weights is None else weights)
@@ -82,7 +89,7 @@ class Banded:
 
     def row_products(self, other: "Banded") -> Floats:
         """Each row times the same row of `other`."""
-        forms = (self.table @ other.table.T)[self.places[:, :, None], self.places[:, None]]
+        forms = (self._thin @ other.table.T)[self.places[:, :, None], self.places[:, None]]
         parts = (self.values[:, span] for span in self.spans)
         return self._in_own_order([np.einsum("ij,ij->j", form @ v, v) for form, v in zip(forms, parts, strict=True)])
 

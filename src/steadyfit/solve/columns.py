@@ -74,5 +74,10 @@ def bordered_gram(matrix: Matrix, precision: Precision, extra: Floats) -> Floats
     if is_array(matrix) or precision.keeps(matrix):
         return precision.gram(matrix, extra)
     weights = precision.independent_weights
-    border = (weights * extra) @ matrix
-    return np.block([[cross_products(matrix, matrix, weights), border[:, None]], [border, weights @ extra**2]])
+    return bordered(cross_products(matrix, matrix, weights), (weights * extra) @ matrix, weights @ extra**2)
+
+
+def bordered(gram: Floats, border: Floats, corner: Any) -> Floats:
+    whole = np.empty((len(gram) + 1,) * 2)
+    whole[:-1, :-1], whole[-1, :-1], whole[:-1, -1], whole[-1, -1] = gram, border, border, corner
+    return whole

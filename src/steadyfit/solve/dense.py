@@ -1,11 +1,23 @@
 """Dense kernels, at sizes where NumPy's general routines take twice as long."""
 
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.compiled import kernel
+
+
+def sparse_if_thin(matrix: Any) -> Any:
+    """In the form that is quickest to multiply by."""
+    from scipy import sparse
+
+    large = isinstance(matrix, np.ndarray) and matrix.size >= 40_000
+    if not large or np.count_nonzero(stored := matrix != 0) > matrix.size / 50:
+        return matrix
+    rows, columns = np.divmod(np.flatnonzero(stored), matrix.shape[1])
+    return sparse.csr_array((matrix[rows, columns], (rows, columns)), shape=matrix.shape)
 
 
 def pseudo_inverse(matrix: Floats) -> Floats:

@@ -89,7 +89,9 @@ class NewtonSolver:
         if convex:
             self._jacobian.renew(self.state, matrix, groups, left=0.0)
             straight = equation.linear and groups.all_single
-            theta, gradient = continued(self._trail[-2:] if straight else self._trail, lam)
+            # With few rows for each column, the path's corners are sharp, and a higher degree would magnify them.
+            count = 2 if straight else 3 if len(matrix) < 10 * matrix.shape[1] else _TRAIL_LENGTH
+            theta, gradient = continued(self._trail[-count:], lam)
             # The model is solved no more exactly than it proved right the last time.
             self._step(theta, gradient, max(0.6 * tolerance, 0.1 * self._last_miss))
             self._last_miss = groups.violation(self.penalty, lam, self.theta, self._gradient)

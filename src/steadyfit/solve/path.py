@@ -9,7 +9,7 @@ import numpy as np
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.losses import Huber, Loss
 from steadyfit.parts.penalties import AdaptiveLasso, Lasso, Penalty
-from steadyfit.solve.columns import bordered_gram, can_cross
+from steadyfit.solve.columns import can_cross
 from steadyfit.solve.multipliers import MultiplierSolver
 from steadyfit.solve.newton import NewtonSolver
 from steadyfit.solve.problem import Groups, Problem, Solution
@@ -121,7 +121,7 @@ def solve_unpenalized(
     columns = slice(None) if support is None else problem.groups.spread(support)
     part = problem if support is None else problem.restricted(support)
     matrix, equation = part.matrix, part.equation
-    free = Problem(matrix, Groups(np.arange(matrix.shape[1] + 1), np.zeros(matrix.shape[1])), equation)
+    free = replace(part, groups=Groups(np.arange(matrix.shape[1] + 1), np.zeros(matrix.shape[1])))
     begin = theta[columns] if near is None else near[columns]
     if near is None and not equation.linear:
         mean = equation.family.starting_mean(equation.y)
@@ -139,9 +139,7 @@ def solve_unpenalized(
 def _least_squares(problem: Problem, theta: Floats, tolerance: float) -> Floats:
     """Normal equations. A strict tolerance has them refined against the data, to the accuracy of QR."""
     matrix, equation = problem.matrix, problem.equation
-    gram = bordered_gram(
-        matrix, equation.weighted_precision, equation.y - matrix @ theta if theta.any() else equation.y
-    )
+    gram = problem.gram_with(equation.y - matrix @ theta if theta.any() else equation.y)
     gram, pull = gram[:-1, :-1], gram[-1, :-1]
     gram = gram + np.diag(1e-15 * gram.diagonal() + 1e-200)
     for _ in range(30):

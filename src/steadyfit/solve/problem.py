@@ -9,9 +9,10 @@ import numpy as np
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.penalties import Penalty
-from steadyfit.solve.columns import Matrix, bordered_gram, is_array
+from steadyfit.solve.columns import Matrix, bordered, bordered_gram, is_array
 from steadyfit.solve.descent import group_norms, penalty_total, worst_violation
 from steadyfit.solve.equation import Equation, State
+from steadyfit.solve.sketch import Sketch
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.support.compiled import for_kernel
 
@@ -86,6 +87,7 @@ class Problem:
     matrix: Matrix  # The first column is the intercept.
     groups: Groups
     equation: Equation
+    sketch: Sketch | None = None  # For problems on one matrix to share. It is ignored if it is of another.
 
     @property
     def wide(self) -> bool:
@@ -98,6 +100,17 @@ class Problem:
 
     def gradient(self, state: State) -> Floats:
         return state.score @ self.matrix / self.equation.n
+
+    @property
+    def own_sketch(self) -> Sketch:
+        return self.sketch if self.sketch is not None and self.sketch.matrix is self.matrix else Sketch(self.matrix)
+
+    def gram_with(self, residual: Floats) -> Floats:
+        """A quadratic problem's cross-products of the columns and, last, `residual`."""
+        precision = self.equation.weighted_precision
+        if precision.diagonal and precision.weights is None and is_array(self.matrix):
+            return bordered(self.own_sketch.gram, residual @ self.matrix, residual @ residual)
+        return bordered_gram(self.matrix, precision, residual)
 
     def with_factors(self, factors: Floats) -> "Problem":
         return replace(self, groups=replace(self.groups, factors=factors))
@@ -129,7 +142,7 @@ class Problem:
         precision = equation.weighted_precision
         if self.is_tall:
             residual = equation.y if near is None else equation.y - self.matrix @ near
-            return self.of_gram(bordered_gram(self.matrix, precision, residual), near, equation.n)
+            return self.of_gram(self.gram_with(residual), near, equation.n)
         if not is_array(self.matrix):
             return self
         return self._plain(np.asfortranarray(precision.whiten(self.matrix)), precision.whiten(equation.y), equation.n)
@@ -142,4 +155,6 @@ class Problem:
         return self._plain(factor[:width].T, factor[width] + (0 if near is None else near @ factor[:width]), n)
 
     def _plain(self, matrix: Floats, y: Floats, n: float) -> "Problem":
-        return Problem(matrix, self.groups, Equation(y, self.equation.loss, Precision(Clusters.of(len(y))), n))
+        return Problem(
+            matrix, self.groups, Equation(y, self.equation.loss, Precision(Clusters.of(len(y))), n), self.sketch
+        )

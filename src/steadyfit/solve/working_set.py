@@ -1,23 +1,18 @@
 """The few groups that a path has needed so far, and the check that it needs no others."""
 
-from functools import cached_property
-
 import numpy as np
 
-from steadyfit.solve.columns import as_array, is_sparse, squared_lengths
-from steadyfit.solve.dense import column_products
+from steadyfit.solve.columns import as_array, is_sparse
 from steadyfit.solve.problem import Groups, Problem
-from steadyfit.solve.rounded import Rounded
-from steadyfit.support.arrays import Floats, Ints
+from steadyfit.solve.screen import Screen
+from steadyfit.support.arrays import Flags, Floats, Ints
 
 # Below this many values, a product with the whole matrix costs less than any bookkeeping.
 SMALL_MATRIX = 150_000
 # A group this close to entering joins along with those that must, which saves solving again.
-_NEARLY = 0.93
+_NEARLY = 0.95
 _NEARLY_IF_TALL = 0.8
-_MOST_DIRECTIONS = 6
-# A rounded copy of the matrix costs about this many passes over it.
-_PASSES_TO_ROUND = 3
+_FIRST_VALUES = 1 << 21  # Room that is never written costs nothing.
 
 
 class WorkingSet:
@@ -34,19 +29,18 @@ class WorkingSet:
             self.matrix = problem.matrix if self._stays_sparse else as_array(problem.matrix)
             self.groups, self.columns = problem.groups, np.arange(width)
             return
-        self._store = np.empty((0 if is_sparse(problem.matrix) else min(width, 64), n_rows))
-        self._directions, self._images = np.empty((0, n_rows)), np.empty((min(_MOST_DIRECTIONS, width // 20), width))
-        self._rounded: Rounded | None = None
-        self._errors: Floats | float = 0.0  # Of each group's rounded images.
-        self._passes = 0
+        self._store = np.empty(
+            (0 if is_sparse(problem.matrix) else min(width, max(64, _FIRST_VALUES // n_rows)), n_rows)
+        )
+        self._screen: Screen | None = None
         self._checks: list[tuple[float, Floats]] = []
         self.keep_only(members)
 
     def keep_only(self, members: Ints) -> None:
         self._members = self.columns = np.empty(0, dtype=np.int64)
         self.outside[:] = True
-        if self._rounded is not None:
-            self._directions = self._directions[:0]  # Their images leave out the former members.
+        if self._screen is not None:
+            self._screen.forget()
         self.add(members)
 
     def add(self, members: Ints) -> None:
@@ -85,7 +79,8 @@ class WorkingSet:
             return
         (older_level, older), (level, pulls) = self._checks
         if entry_level < level < older_level:
-            expected = np.minimum(pulls + (pulls - older) * (level - entry_level) / (older_level - level), 1.2 * pulls)
+            ahead = (level - entry_level) / (older_level - level)
+            expected = np.minimum((1 + ahead) * pulls - ahead * older, 1.2 * pulls)
             limits = entry_level * self.problem.groups.factors
             if (self.outside & (expected > 0.99 * limits)).any():
                 # Each addition costs a pass over the set, so with many rows the groups come in larger batches.
@@ -104,64 +99,22 @@ class WorkingSet:
         if self.complete:
             return 0.0
         limits = entry_level * self.problem.groups.factors
-        pulls = self._pulls(score, limits)
-        violation = float(np.max(pulls - limits, where=self.outside, initial=0.0))
+        pulls, doubtful = self._pulls(score, limits)
+        violation = float((pulls[doubtful] - limits[doubtful]).max(initial=0.0))
         if violation > tolerance:
             self._add_worst(pulls, limits, _NEARLY)
         else:
             self._checks = [*self._checks[-1:], (entry_level, pulls)]
         return violation
 
-    def _pulls(self, score: Floats, limits: Floats) -> Floats:
-        """Each group's gradient norm: exact wherever it may reach its limit, else an estimate below the limit.
-
-        Along a path the scores lie close to the span of a few earlier ones, whose gradients are known.
-        Cauchy-Schwarz bounds what the remainder can add, which clears most columns without reading them.
-        """
+    def _pulls(self, score: Floats, limits: Floats) -> tuple[Floats, Flags | Ints]:
+        """Each group's gradient norm, and the groups outside that may reach their limits. For those it is exact."""
         matrix, groups, n = self.problem.matrix, self.problem.groups, self.problem.equation.n
         if is_sparse(matrix):
             gradient, columns = np.zeros(matrix.shape[1]), np.flatnonzero(groups.spread(self.outside))
             gradient[columns] = score @ matrix[:, columns] / n
-            return groups.norms(gradient)
+            return groups.norms(gradient), self.outside
         if matrix.size < SMALL_MATRIX or matrix.shape[1] < 100:
-            return groups.norms(score @ matrix / n)
-        if not score.any():
-            return np.zeros(len(limits))
-        shares = self._directions @ score
-        remainder = score - shares @ self._directions
-        distance = float(np.sqrt(remainder @ remainder))
-        gradient, pulls, unsure = self._bounded(shares, distance, limits)
-        if len(unsure) > len(limits) / (10 if self._rounded is None else 40) and distance > 0:
-            gradient, pulls, unsure = self._bounded(self._learn(score, shares, remainder), 0.0, limits)
-        if len(unsure):
-            columns = groups.columns(unsure)
-            gradient[columns] = column_products(matrix.T, columns, score) / n
-            pulls = groups.norms(gradient)
-        return pulls
-
-    @cached_property
-    def _lengths(self) -> Floats:
-        problem = self.problem
-        return np.sqrt(problem.groups.total(squared_lengths(problem.matrix))) / problem.equation.n
-
-    def _bounded(self, shares: Floats, distance: float, limits: Floats) -> tuple[Floats, Floats, Ints]:
-        """The gradient and the pulls of this mixture of the directions, and the groups that may reach their limits."""
-        gradient = shares @ self._images[: len(shares)]
-        pulls = self.problem.groups.norms(gradient)
-        most = pulls + distance * self._lengths + np.abs(shares).sum() * self._errors
-        return gradient, pulls, np.flatnonzero(self.outside & (most > limits))
-
-    def _learn(self, score: Floats, shares: Floats, remainder: Floats) -> Floats:
-        """Add the direction that the score needs, by one pass over all columns. Returns the score's new shares."""
-        matrix, groups, n = self.problem.matrix, self.problem.groups, self.problem.equation.n
-        self._passes += 1
-        if self._passes == _PASSES_TO_ROUND and matrix.flags.f_contiguous:
-            self._rounded = Rounded(matrix)
-            self._errors = np.sqrt(groups.total(self._rounded.errors**2)) / n
-        if len(shares) == len(self._images):
-            self._directions, shares, remainder = self._directions[:0], shares[:0], score
-        direction = remainder / (distance := np.sqrt(remainder @ remainder))
-        self._directions, rounded = np.vstack((self._directions, direction)), self._rounded
-        image = direction @ matrix if rounded is None else rounded.products(direction, groups.spread(self.outside))
-        self._images[len(shares)] = image / n
-        return np.append(shares, distance)
+            return groups.norms(score @ matrix / n), self.outside
+        self._screen = self._screen or Screen(self.problem)
+        return self._screen.pulls(score, self.outside, limits)

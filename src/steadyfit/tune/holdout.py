@@ -15,8 +15,9 @@ from steadyfit.model.options import Options
 from steadyfit.model.pilot import Judged, Pilot
 from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.criteria import HeldOut
-from steadyfit.parts.scales import average, median
+from steadyfit.parts.scales import median
 from steadyfit.select.search import Search, Step
+from steadyfit.solve.columns import weighted_squares
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.memory import require_memory
 from steadyfit.support.parallel import run_tasks
@@ -38,18 +39,19 @@ def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple
     lambdas = np.array([step.lam for step in steps]) if criterion.grid is None else options.lambdas
     task = (_from_sums if _shares_a_pilot(pilot, folds) else _from_scratch)(pilot, lambdas, folds)
     results = run_tasks(task, range(len(folds)), n_jobs=options.n_jobs, progress=options.progress, label="Folds")
-    rows, shares = map(np.concatenate, zip(*folds, strict=True))
-    eta, weights = np.vstack([eta for eta, _, _ in results]), model.times_weights(np.ones(len(sample.y)))
-    squares = (sample.y[rows, None] - options.family.link.inverse(eta)) ** 2
-    squares = average(squares.T, weights[rows] * shares)
-    weights = (weights * options.method.holdout_weights(pilot))[rows] * shares
-    losses, firsts = _losses(pilot, rows, eta), np.cumsum([0, *(len(test) for test, _ in folds[:-1])])
-    means = average(losses.T, weights)
-    errors = np.full(len(steps), np.nan)
+    weights, squares, sums, sizes = model.times_weights(np.ones(len(sample.y))), [], [], []
+    counted = weights * options.method.holdout_weights(pilot)
+    for (rows, shares), (eta, _, _) in zip(folds, results, strict=True):
+        misses = sample.y[rows, None] - options.family.link.inverse(eta)
+        squares.append(weighted_squares(misses, weights[rows] * shares))
+        sums.append((counted[rows] * shares) @ _losses(pilot, rows, eta))
+        sizes.append((weights[rows] @ shares, counted[rows] @ shares))
+    (weight, total), errors = np.sum(sizes, axis=0), np.full(len(steps), np.nan)
+    means = np.sum(sums, axis=0) / total
     if len(folds) > 1:
-        deviations = np.add.reduceat(weights[:, None] * (losses - means), firsts) / weights.sum()
+        deviations = (sums - np.outer(np.array(sizes)[:, 1], means)) / total
         errors = np.sqrt((deviations**2).sum(axis=0) * len(folds) / (len(folds) - 1))
-    scored = zip(steps, criterion.score(means, squares, results[0][1]), errors, strict=True)
+    scored = zip(steps, criterion.score(means, np.sum(squares, axis=0) / weight, results[0][1]), errors, strict=True)
     steps = [step._replace(score=score, error=error) for step, score, error in scored]
     return steps, sum(failed for _, _, failed in results)
 

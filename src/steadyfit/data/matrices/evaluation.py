@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,10 @@ class Rows:
     def __len__(self) -> int:
         return len(self.positions)
 
+    @cached_property
+    def _is_every_row(self) -> bool:
+        return np.array_equal(self.positions, np.arange(self.table.n_rows))
+
     def describe(self, position: Any) -> str:
         return self.table.describe_row(self.positions[position])
 
@@ -67,7 +72,7 @@ class Rows:
             raise InputError(
                 f"Column {name!r} holds {KINDS[column.kind]}, but held {KINDS[expected]} in the fit. Convert it."
             )
-        return column.values[self.positions]
+        return column.values.copy() if self._is_every_row else column.values[self.positions]
 
     def values(self, factor: Factor) -> Floats:
         """A numeric factor: a vector, or a matrix for poly and bs."""

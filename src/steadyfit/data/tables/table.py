@@ -14,8 +14,8 @@ from steadyfit.support.arrays import Flags
 
 # Up to this size a copy of the numbers costs nothing; beyond it, they are read again instead of kept.
 _SMALL_CELLS = 4_000_000
-# From this many columns, reading them as one block beats the frame's overhead for each.
-_WIDE = 16
+# From this many columns, and up to this many rows, reading them as one block beats the frame's overhead for each.
+_WIDE, _SHORT = 16, 20_000
 
 
 class Table:
@@ -87,7 +87,7 @@ class Table:
         return self._frame.array(self._positions[name])
 
     def _read_together(self, names: list[str]) -> None:
-        if len(names) >= _WIDE and self.n_rows * len(names) <= _SMALL_CELLS:
+        if len(names) >= _WIDE and self.n_rows <= _SHORT and self.n_rows * len(names) <= _SMALL_CELLS:
             wanted = [self._positions[name] for name in names if name not in self._repeated]
             positions, block = self._frame.number_block(wanted)
             for position, values in zip(positions, np.ascontiguousarray(block.T), strict=True):

@@ -4,13 +4,13 @@ import numpy as np
 
 from steadyfit.parts.correlations.clusters import Clusters
 from steadyfit.parts.correlations.precision import Precision
-from steadyfit.solve.columns import Matrix, cross_products, is_array
+from steadyfit.solve.columns import Matrix, bordered, cross_products, is_array
 from steadyfit.support.arrays import Floats
 
 # Taking out rows that held more than this multiple of a column's squares would cost too many digits.
 _MOST_CANCELLED = 100.0
 # Below this many products, finding the changed rows costs more than using all.
-_FEW_PRODUCTS = 200_000
+_FEW_PRODUCTS = 2_000_000
 
 
 class KeptGram:
@@ -51,7 +51,5 @@ class KeptPrecision(Precision):
     def gram(self, matrix: Floats, extra: Floats) -> Floats:
         if not self.keeps(matrix) or self.weights is None:
             return super().gram(matrix, extra)
-        gram, weighted = np.empty((matrix.shape[1] + 1,) * 2), self.weights * extra
-        gram[:-1, :-1], gram[-1, -1] = self._kept.under(self.weights), weighted @ extra
-        gram[-1, :-1] = gram[:-1, -1] = weighted @ matrix
-        return gram
+        weighted = self.weights * extra
+        return bordered(self._kept.under(self.weights), weighted @ matrix, weighted @ extra)

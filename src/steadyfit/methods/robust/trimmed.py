@@ -8,6 +8,7 @@ from steadyfit.model.distance import Distances, thinned
 from steadyfit.parts.scales import median, taper, trimmed_scale
 from steadyfit.solve.cholesky import solve_positive
 from steadyfit.support.arrays import Flags, Floats
+from steadyfit.support.compiled import kernel
 
 _MOST_NEIGHBOURS = 80
 # Trimmed rows keep a trace of weight. Where they alone hold a rare factor level, it takes their middle value.
@@ -95,8 +96,22 @@ def _whiten(matrix: Floats, y: Floats) -> tuple[Floats, Floats]:
 def _elbow_room(white: Floats, key: Floats) -> Floats:
     """Each row's squared distance to its nearest sixteenth. Whitening brings a clump in, but leaves it tight."""
     peers = white[thinned(key, _MOST_NEIGHBOURS)]
-    gaps, rank = np.vecdot(peers, peers) - 2 * white @ peers.T, len(peers) // 16 + (len(peers) > 1)
-    return np.maximum(np.partition(gaps, rank, axis=1)[:, rank] + np.vecdot(white, white), 0.0)
+    nearest = _smallest(white @ (-2 * peers.T), np.vecdot(peers, peers), len(peers) // 16 + (len(peers) > 1))
+    return np.maximum(nearest + np.vecdot(white, white), 0.0)
+
+
+@kernel
+def _smallest(values: Floats, added: Floats, rank: int) -> Floats:
+    """In each row of `values + added`, the one of this low rank."""
+    least = np.full((rank + 1, len(values)), np.inf)
+    carried = np.empty(len(values))
+    for j in range(len(added)):
+        for i in range(len(values)):
+            carried[i] = values[i, j] + added[j]
+        for own in least:
+            for i in range(len(values)):
+                own[i], carried[i] = (carried[i], own[i]) if carried[i] < own[i] else (own[i], carried[i])
+    return least[rank]
 
 
 def _skewed_projections(white: Floats, fitted: Floats) -> list[Floats]:
