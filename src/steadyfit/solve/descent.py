@@ -65,6 +65,8 @@ def _violation(theta: Floats, gradient: Floats, start: int, stop: int, level: fl
     slope = _derivatives(size, level, table)[0]
     if size == 0:
         return _norm(gradient, start, stop) - slope
+    if stop - start == 1:
+        return abs(gradient[start] - slope * np.sign(theta[start]))
     squares = 0.0
     for j in range(start, stop):
         squares += (gradient[j] - slope * theta[j] / size) ** 2
@@ -85,6 +87,9 @@ def worst_violation(theta: Floats, gradient: Floats, starts: Ints, factors: Floa
 @inlined
 def _downhill(size: float, target: float, stiffness: float, level: float, table: Floats) -> float:
     """From `size`, the nearest minimum of `stiffness * (t - target) ** 2 / 2 + P(t)` over t >= 0."""
+    if len(table) == 1:
+        curvature = stiffness + table[0, 2] + table[0, 3] * level
+        return max(stiffness * target - table[0, 1] * level, 0.0) * (1 / curvature)
     piece, heading = _piece(size, level, table), 0
     while True:
         curvature = stiffness + table[piece, 2] + table[piece, 3] * level
@@ -116,16 +121,21 @@ def _aim(
     overshoot: float,
 ) -> None:
     """Write one group's next coefficients to `target`."""
+    if stop - start == 1:
+        # The next column waits for this one, so the division is kept off the way from the gradient to the answer.
+        old, aimed = theta[start], theta[start] + gradient[start] * (1 / stiffness)
+        size = _downhill(abs(old), abs(aimed), stiffness, level, table)
+        if overshoot > 0 and size > 0 and aimed * old > 0:
+            # Over-relaxation: on one piece of the penalty, a step short of twice the best still descends.
+            further = size + overshoot * (size - abs(old))
+            if further > 0 and _piece(further, level, table) == _piece(abs(old), level, table):
+                size = further
+        target[start] = np.copysign(size, aimed) if aimed != 0 else 0.0
+        return
     for j in range(start, stop):
         target[j] = theta[j] + gradient[j] / stiffness
-    size, reach = _norm(theta, start, stop), _norm(target, start, stop)
-    new_size = _downhill(size, reach, stiffness, level, table)
-    if stop - start == 1 and new_size > 0 and target[start] * theta[start] > 0:
-        # Over-relaxation: on one piece of the penalty, a step short of twice the best still descends.
-        further = new_size + overshoot * (new_size - size)
-        if further > 0 and _piece(further, level, table) == _piece(size, level, table):
-            new_size = further
-    shrink = new_size / reach if reach > 0 else 0.0
+    reach = _norm(target, start, stop)
+    shrink = _downhill(_norm(theta, start, stop), reach, stiffness, level, table) / reach if reach > 0 else 0.0
     for j in range(start, stop):
         target[j] *= shrink
 
@@ -320,7 +330,7 @@ def sweep_rows(
     stored: Floats,
     carried: Floats,
     visited: Ints,
-    starts: Ints,
+    starts: Any,
     factors: Floats,
     lam: float,
     table: Floats,
@@ -328,11 +338,13 @@ def sweep_rows(
     """One sweep over the `visited` groups, in place. Returns the largest violation that it met and mended.
 
     The move from `first_theta` adds `stored` to the rows. `carried` holds its weighted sum, and what the offsets add.
+    Single columns have None for `starts`, which compiles the loops over a group away.
     """
     stored_sum, shift, per_row = carried[0], carried[1], 1 / n
     gradient, target, worst = np.empty(len(theta)), np.empty(len(theta)), 0.0
     for g in visited:
-        start, stop, level = starts[g], starts[g + 1], lam * factors[g]
+        start, stop = (g, g + 1) if starts is None else (starts[g], starts[g + 1])
+        level = lam * factors[g]
         for j in range(start, stop):
             fall = _dot(values, rows, begins[j], ends[j], weights, stored)
             fall += shift * sums[j] + offsets[j] * (stored_sum + shift * total_weight)

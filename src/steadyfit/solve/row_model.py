@@ -92,10 +92,11 @@ class RowModel:
             bend = change @ (change if curvature is None else change * curvature) / self.n
             return 0.5 * bend + move @ (0.5 * damping * move - gradient) + groups.penalty(penalty, lam, coef)
 
+        starts = None if groups.all_single else groups.starts
         point = [solution, stored, carried]
         trails = [np.empty((_MEMORY + 1, len(part)), part.dtype) for part in point]
         for count in range(_MOST_SWEEPS if self._entries[1] is None else _MOST_SPARSE_SWEEPS):
-            violation = sweep_rows(*fixed, *point, visited, groups.starts, groups.factors, lam, penalty.table)
+            violation = sweep_rows(*fixed, *point, visited, starts, groups.factors, lam, penalty.table)
             if not count:
                 tolerance = max(tolerance, _RESOLUTION * violation)
             # What a sweep leaves is a small part of what it met.
