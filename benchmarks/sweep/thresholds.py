@@ -23,6 +23,7 @@ SMALL = {
     "12 groups to swap": [Case("fit", 200, 25, k, correlation=0.8) for k in (10, 15)],
     "columns a tenth of the rows": [Case("fit", 150, p, 3, {"loss": "squared"}) for p in (13, 17)],
     "columns a fifth, a half and all of the rows": [Case("fit", 60, p) for p in (10, 14, 28, 32, 58, 62)],
+    "30 columns for a kept factor": [Case("path", 100, p, p, LASSO) for p in (27, 32)],
     "30 columns for a quantile": [Case("path", 100, p, 10, LAD) for p in (28, 32)],
     "60 and 100 active columns": [Case("path", 200, p, p, LASSO) for p in (58, 62, 98, 102, 150)],
     "100 active columns in groups": [Case("path", 200, p, p, LASSO, group_size=5) for p in (95, 105)],
@@ -54,6 +55,15 @@ LARGE = {
     ],
     "100 rows for each column of leverages": [Case("fit", n, 32, 32, outliers=0.1) for n in (3200, 3400)],
     "1,000 rows and 100 columns for a screened scale": [Case("path", n, 102, 20, {}) for n in (999, 1002)],
+    "1,000 units for shared folds": [
+        Case("fit", n * visits, 5, 3, options | {"criterion": "cv"}, outliers=0.1)
+        for n in (998, 1002)
+        for visits, options in ((1, {}), (1, {"loss": "squared"}), (4, SUBJECTS))
+    ],
+    "1,500 values for a sampled median, 30,000 for compiled products": [
+        Case("fit", n, 9, outliers=0.1) for n in (1400, 1600)
+    ],
+    "48 columns for compiled products": [Case("fit", 1500, p, 10, outliers=0.1) for p in (46, 50)],
     "20 rows at one value": [Case("fit", 4 * n, 2, 2, {"index": "visit"}, outliers=0.1) for n in (19, 21)],
     "20 levels of an index": [Case("fit", 600, 2, 2, {"index": "g"}, group_size=k) for k in (19, 21)],
     "120 columns to start from": [Case("fit", 800, p, p, outliers=0.1) for p in (118, 122)],

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from steadyfit.support.arrays import Flags, Floats
-from steadyfit.support.compiled import for_kernel, kernel
+from steadyfit.support.compiled import for_kernel, helper, kernel
 
 MAD_TO_SD = 1.4826
 _TIE = 1e-8
@@ -65,7 +65,7 @@ def _medians(columns: Floats, centers: Floats) -> tuple[Floats, Flags]:
     return medians, tiny
 
 
-@kernel
+@helper
 def _near_middle(values: Floats, spare: Floats) -> tuple[Floats, int]:
     """The values between two that a sample puts around the middle, and how many lie below. If it misses, all."""
     size, near = len(values), spare[2]
@@ -86,7 +86,7 @@ def _near_middle(values: Floats, spare: Floats) -> tuple[Floats, int]:
     return (near[:inside], below) if below < size // 2 < below + inside else (values, 0)
 
 
-@kernel
+@helper
 def _select(values: Floats, rank: int, spare: Floats) -> tuple[float, float]:
     """The values of this rank and of the one before, by quickselect without branches.
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from steadyfit.support.arrays import Floats, Ints
-from steadyfit.support.compiled import kernel
+from steadyfit.support.compiled import helper, kernel
 
 # A column with less than this share of its squares left over would cost the factor too many digits.
 _LEAST_NEW = 1e-9
@@ -44,7 +44,7 @@ def solve_positive(matrix: Floats, vector: Floats) -> bool:
     return True
 
 
-@kernel
+@helper
 def _extend(matrix: Floats, known: int, size: int, least: float) -> int:
     """Factor the rows from `known` on, in place, up to one that keeps only the `least` share of its diagonal."""
     sums = np.empty(4)
@@ -68,7 +68,7 @@ def _extend(matrix: Floats, known: int, size: int, least: float) -> int:
     return size
 
 
-@kernel
+@helper
 def _substitute(lower: Floats, vector: Floats, size: int) -> None:
     for i in range(size):
         left, row = vector[i], lower[i]
@@ -82,7 +82,7 @@ def _substitute(lower: Floats, vector: Floats, size: int) -> None:
             vector[k] -= solved * row[k]
 
 
-@kernel
+@helper
 def _remove(lower: Floats, order: Ints, damped: Floats, place: int, size: int) -> None:
     """Later rows move up, and rotations fold their spare entry back in."""
     cosines, sines = np.empty(size), np.empty(size)

@@ -15,6 +15,7 @@ from steadyfit.support.arrays import Floats
 
 # Which local minimum is found depends on the steps taken, so up to this width they are those of dense columns.
 _MOST_CONCAVE_COLUMNS = 500
+_FEWEST_TO_FACTOR = 30
 # About what one Newton step costs, in the time of one of the Jacobian's products.
 _STEP_OVERHEAD, _STEP_EACH_ROW, _STEP_EACH_VALUE = 5e6, 600, 12
 _PATIENCE, _MOST_STALE = 12.0, 0.25
@@ -60,9 +61,9 @@ class Jacobian:
         return self
 
     def solves_exactly(self, groups: Groups) -> bool:
-        """Whether the linear model is a plain lasso on its cross-products."""
+        """Whether the linear model is a plain lasso on cross-products, with so many columns that sweeps cost more."""
         plain = self._convex and self.equation.symmetric and not (self.penalty.has_ridge or self.equation.loss.stiff)
-        return plain and groups.all_single and self._rows is None
+        return plain and groups.all_single and self._rows is None and len(groups.factors) >= _FEWEST_TO_FACTOR
 
     def typical_curvature(self, energy: Floats) -> float:
         """The mean of the diagonal over `energy`, which holds the columns' mean squares."""

@@ -12,7 +12,7 @@ from steadyfit.solve.equation import State
 from steadyfit.solve.problem import Problem
 from steadyfit.solve.working_set import WorkingSet
 from steadyfit.support.arrays import Floats, Ints
-from steadyfit.support.compiled import kernel
+from steadyfit.support.compiled import helper, kernel
 
 # Tied responses could make the method cycle, and tied optima would make its answer depend on the rows'
 # order. It solves a problem nudged by this much, then reads the vertex off the true responses.
@@ -240,7 +240,7 @@ def _pivot(
     return 20 * (width + _PIVOTS_PER_INVERSE), False
 
 
-@kernel
+@helper
 def _line_minimum(
     stops: Floats, rows: Ints, count: int, rate: Floats, low: Floats, high: Floats, slope: float
 ) -> tuple[int, int]:

@@ -17,6 +17,7 @@ from steadyfit.support.arrays import Floats
 # Sums may be reordered, which lets them vectorize; infinities and NaN keep their meaning.
 _FLAGS = {"reassoc", "contract", "nsz"}
 _OPTIONS: dict[str, Any] = {"fastmath": _FLAGS, "error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+_HELPER_OPTIONS: dict[str, Any] = _OPTIONS | {"no_cpython_wrapper": True}
 _DIGEST_BYTES = 32
 
 
@@ -71,7 +72,12 @@ def for_kernel(values: Floats) -> Floats:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper of kernels that is too small to repay a call, which counts the references of every array passed."""
-    return numba.njit(function, forceinline=True, **_OPTIONS)
+    return numba.njit(function, forceinline=True, **_HELPER_OPTIONS)
+
+
+def helper(function: Callable[..., Any]) -> Any:
+    """For kernels alone to call, which spares compiling a way in from Python."""
+    return numba.njit(function, **_HELPER_OPTIONS)
 
 
 def kernel(function: Callable[..., Any], cache: bool = True) -> Any:

@@ -3,19 +3,23 @@
 import numpy as np
 
 from steadyfit.support.arrays import Floats, Ints
-from steadyfit.support.compiled import for_kernel, kernel
+from steadyfit.support.compiled import for_kernel, helper, kernel
 
 # Up to this many columns, BLAS spends more time on packing them than on multiplying.
 _NARROW = 48
+_FEW_VALUES, _MANY_BLOCKS = 30_000, 20
 _BLOCK_ROWS, _CHUNK_VALUES = 384, 1 << 17
 
 
 def weighted_products(left: Floats, right: Floats, weights: Floats | None) -> Floats:
     """`left' diag(weights) right`, for weights that are not negative. A few rows at a time, without those of none."""
     same, (n_rows, width) = left is right, right.shape
-    narrow = max(width, left.shape[1]) <= _NARROW
+    small = left.size + right.size < _FEW_VALUES
+    narrow = max(width, left.shape[1]) <= _NARROW and not small
     if weights is None and not narrow:
         return left.T @ right
+    if small:
+        return (left.T * weights) @ right
     weights = np.ones(n_rows) if weights is None else weights
     if narrow:
         own = for_kernel(left.T)
@@ -34,7 +38,7 @@ def weighted_products(left: Floats, right: Floats, weights: Floats | None) -> Fl
 
 def stacked_products(blocks: Floats, weights: Floats) -> Floats:
     """For each of the blocks x columns x rows, under its own row of `weights`."""
-    if blocks.shape[1] > _NARROW:
+    if blocks.shape[1] > _NARROW or len(blocks) < _MANY_BLOCKS:
         return np.array([weighted_products(own, own, rows) for own, rows in zip(blocks.mT, weights, strict=True)])
     return _by_block(for_kernel(blocks), for_kernel(weights))
 
@@ -98,7 +102,7 @@ def _by_run(left: Floats, right: Floats, weights: Floats, starts: Ints, same: bo
     return products
 
 
-@kernel
+@helper
 def _add_tiles(left: Floats, right: Floats, first: int, count: int, lower_only: bool, out: Floats) -> None:
     """Three columns against three at a time, so that each value read serves three sums."""
     height, width = out.shape

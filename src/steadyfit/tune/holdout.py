@@ -18,6 +18,7 @@ from steadyfit.parts.criteria import HeldOut
 from steadyfit.parts.scales import median
 from steadyfit.select.search import Search, Step
 from steadyfit.solve.columns import weighted_squares
+from steadyfit.solve.problem import Problem
 from steadyfit.support.arrays import Floats, Ints
 from steadyfit.support.memory import require_memory
 from steadyfit.support.parallel import run_tasks
@@ -28,6 +29,10 @@ Fold = tuple[Ints, Floats]  # The held-out rows, and the share of each: a row wi
 Predicted = tuple[Floats, Ints, int]
 
 _UNITS_TO_SHARE, _UNITS_EACH_COLUMN = 1000, 10
+# Of what a column adds to those before it: the least in one training set, over the most in another.
+_LEAST_NOVELTY = 0.3
+# Each fold costs a pass over the weights, and keeps a factor of its own.
+_MOST_SHARED_FOLDS = 50
 
 
 def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple[list[Step], int]:
@@ -37,7 +42,7 @@ def held_out_steps(pilot: Pilot, steps: list[Step], criterion: HeldOut) -> tuple
     folds = _folds(model, criterion)
     # A prescribed grid is too coarse to share: the fold takes the same fractions of its own largest lambda.
     lambdas = np.array([step.lam for step in steps]) if criterion.grid is None else options.lambdas
-    task = (_from_sums if _shares_a_pilot(pilot, folds) else _from_scratch)(pilot, lambdas, folds)
+    task = _from_sums(pilot, lambdas, folds) or _from_scratch(pilot, lambdas, folds)
     results = run_tasks(task, range(len(folds)), n_jobs=options.n_jobs, progress=options.progress, label="Folds")
     weights, squares, sums, sizes = model.times_weights(np.ones(len(sample.y))), [], [], []
     counted = weights * options.method.holdout_weights(pilot)
@@ -88,11 +93,22 @@ def _shares_a_pilot(pilot: Pilot, folds: list[Fold]) -> bool:
     units = model.counts.sum() if model.units.all_single else model.units.count
     many = units >= max(_UNITS_TO_SHARE, _UNITS_EACH_COLUMN * model.design.matrix.shape[1])
     learns = model.design.layout.curve_blocks or model.sample.is_series or np.any(pilot.elasticity)
-    return bool(many and len(folds) > 1 and pilot.equation.quadratic and pilot.problem.is_tall and not learns)
+    return bool(
+        many
+        and 1 < len(folds) <= _MOST_SHARED_FOLDS
+        and pilot.equation.quadratic
+        and pilot.problem.is_tall
+        and not learns
+    )
 
 
-def _from_sums(pilot: Pilot, lambdas: Floats | None, folds: list[Fold]) -> Callable[[int], Predicted]:
-    """One pass over the rows gives the cross-products of each fold, and a training set is the sum of the others."""
+def _from_sums(pilot: Pilot, lambdas: Floats | None, folds: list[Fold]) -> Callable[[int], Predicted] | None:
+    """One pass over the rows gives the cross-products of each fold, and a training set is the sum of the others.
+
+    None if a fold holds nearly all that is known of some column, as of a rare level. Its columns must then be its own.
+    """
+    if not _shares_a_pilot(pilot, folds):
+        return None
     model, precision = pilot.model, pilot.equation.weighted_precision
     white, residual = precision.whiten(model.design.matrix), precision.whiten(pilot.state.residual)
     weights, grams, sizes = model.times_weights(np.ones(len(residual))), [], []
@@ -100,15 +116,18 @@ def _from_sums(pilot: Pilot, lambdas: Floats | None, folds: list[Fold]) -> Calla
         own = np.bincount(rows, shares, len(residual))
         grams.append(Precision(model.clusters, own).gram(white, residual))
         sizes.append(own @ weights / weights.mean())
-    return partial(_predict_from_sums, pilot, lambdas, folds, np.array(grams), np.array(sizes))
+    stacked, others = np.array(grams), 1 - np.eye(len(folds))
+    training = [pilot.problem.of_gram(np.tensordot(own, stacked, 1), pilot.near, float(own @ sizes)) for own in others]
+    novelties = np.array([problem.matrix.diagonal() for problem in training])
+    if (novelties.min(axis=0) < _LEAST_NOVELTY * novelties.max(axis=0)).any():
+        return None
+    return partial(_predict_from_sums, pilot, lambdas, folds, training)
 
 
 def _predict_from_sums(
-    pilot: Pilot, lambdas: Floats | None, folds: list[Fold], grams: Floats, sizes: Floats, number: int
+    pilot: Pilot, lambdas: Floats | None, folds: list[Fold], training: list[Problem], number: int
 ) -> Predicted:
-    model, others, rows = pilot.model, np.arange(len(folds)) != number, folds[number][0]
-    training = pilot.problem.of_gram(grams[others].sum(axis=0), pilot.near, sizes[others].sum())
-    steps = Search(pilot, reduced=training).walk(lambdas)
+    model, rows, steps = pilot.model, folds[number][0], Search(pilot, reduced=training[number]).walk(lambdas)
     thetas = np.array([step.theta for step in steps])
     eta = (pilot.scale * thetas @ model.design.matrix.T.take(rows, axis=1)).T + model.shift
     return _predicted(eta, model.sample, rows, thetas.T, steps, model.options)

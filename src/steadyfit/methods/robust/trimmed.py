@@ -103,8 +103,8 @@ def _elbow_room(white: Floats, key: Floats) -> Floats:
 @kernel
 def _smallest(values: Floats, added: Floats, rank: int) -> Floats:
     """In each row of `values + added`, the one of this low rank."""
-    least = np.full((rank + 1, len(values)), np.inf)
-    carried = np.empty(len(values))
+    least, carried = np.empty((rank + 1, len(values))), np.empty(len(values))
+    least[:] = np.inf
     for j in range(len(added)):
         for i in range(len(values)):
             carried[i] = values[i, j] + added[j]
