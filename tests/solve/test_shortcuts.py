@@ -105,3 +105,12 @@ def test_medians_of_many_values_are_numpys(n):
     matrix = np.column_stack([rng.normal(size=n), steps, -steps, rng.integers(4, size=n), *periodic])
     assert_array_equal(median(matrix), middle := np.median(matrix, axis=0))
     assert_allclose(center_and_spread(matrix)[1], 1.4826 * np.median(np.abs(matrix - middle), axis=0))
+
+
+def test_gamma_paths_converge_where_the_expected_curvature_misleads():
+    X, eta = wide(200, 1000, 0.0)
+    y = np.exp((eta / eta.std()).clip(-4, 4)) * np.random.default_rng(1).gamma(0.7, size=200)
+    path = sf.path(X, y, family="gamma", n_lambdas=30, **PLAIN)
+    for lam, intercept, coef in zip(path.lambdas, path.intercept, path.coef, strict=True):
+        gradient = (y * np.exp(-intercept - X @ coef) - 1) @ X / len(y)
+        assert np.where(coef == 0, np.abs(gradient) - lam, np.abs(gradient - lam * np.sign(coef))).max() <= 1e-6

@@ -16,6 +16,7 @@ from steadyfit.support.arrays import Floats
 # Which local minimum is found depends on the steps taken, so up to this width they are those of dense columns.
 _MOST_CONCAVE_COLUMNS = 500
 _FEWEST_TO_FACTOR = 30
+_LEAST_OBSERVED = 0.05  # Of a row's expected curvature.
 # About what one Newton step costs, in the time of one of the Jacobian's products.
 _STEP_OVERHEAD, _STEP_EACH_ROW, _STEP_EACH_VALUE = 5e6, 600, 12
 _PATIENCE, _MOST_STALE = 12.0, 0.25
@@ -124,7 +125,13 @@ class Jacobian:
             slopes = np.maximum(slopes, 0.0)
         if not equation.precision.diagonal:
             return slopes
-        return equation.precision.solve(slopes if state.gain is None else slopes * state.gain**2)
+        expected = equation.precision.solve(slopes if state.gain is None else slopes * state.gain**2)
+        if equation.family.canonical or state.objective is None or equation.linear:
+            return expected
+        # Under any other link, steps by the expected curvature converge slowly, or not at all.
+        step = 1e-7 * equation.family.unit
+        observed = (state.score - equation.at(state.eta + step).score) / step
+        return np.maximum(observed, _LEAST_OBSERVED * expected)
 
     def _can_wait(self, matrix: Matrix, gap: float, typical: float) -> bool:
         """A Jacobian that is a little stale only adds steps. So it stays until they have cost more than a new one."""
