@@ -192,7 +192,7 @@ def fit(
     order = ordering(model, lambda name: encoding.axis_of(name).kind != "number") if correlation is None else None
     if order is not None and is_serially_correlated(found.unsmoothed().pilot, order):
         found = estimate(build_model(as_series(sample, order), replace(options, correlation="auto")))
-    notes = (*prepared.notes, *_edge_notes(found), *study_notes(found.model))
+    notes = (*prepared.notes, *_edge_notes(found), *study_notes(found.pilot))
     result = assemble(replace(prepared, sample=found.model.sample, notes=notes), found, data)
     for message in result.warnings:
         warnings.warn(message, FitWarning, stacklevel=2)

@@ -178,3 +178,23 @@ def test_rows_shifted_in_every_covariate_are_judged_by_their_responses(keeps_res
         fit = quiet_fit("y ~ .", pd.DataFrame(shifted).add_prefix("x").assign(y=y))
         rejected += fit.description.n_rejected > 250
     assert least <= rejected <= most
+
+
+def test_a_correlation_does_not_drive_the_means_off_the_counts():
+    rng = np.random.default_rng(0)
+    data = panel(rng, [100] * 60).assign(ill=lambda rows: rng.poisson(0.6, len(rows)))
+    # The effect levels off, which a log-linear term cannot follow.
+    data["y"] = rng.poisson((0.02 + np.minimum(data["ill"], 1)) * np.exp(0.4 * data["z"]))
+    with pytest.warns(sf.FitWarning, match="Independence was used"):
+        fit = sf.fit("y ~ ill", data, subject="id", family="poisson")
+    assert np.mean(fit.predict(data)) == pytest.approx(data["y"].mean(), rel=0.05)
+    with pytest.warns(sf.FitWarning, match="driven the fitted means away"):
+        sf.fit("y ~ ill", data, subject="id", family="poisson", loss="squared", penalty=None)
+
+
+def test_two_far_rows_that_change_the_answer_are_named():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.standard_normal(200), 60, 70]
+    data = pd.DataFrame({"x": x, "y": np.r_[1, 3][1 * (x > 50)] * x + rng.uniform(-1, 1, 202)})
+    with pytest.warns(sf.FitWarning, match="depends on the 2 rejected rows"):
+        sf.fit("y ~ x", data)

@@ -94,3 +94,16 @@ def test_a_level_for_each_subject_is_not_significant_on_noise():
     data = pd.DataFrame({"id": np.arange(300) // 3, "y": np.random.default_rng(0).normal(size=300)})
     fit = sf.fit("y ~ C(id)", data, subject="id", loss="squared", penalty=None)
     assert fit.tests().loc["C(id)", "p_zero"] > 0.05
+
+
+@pytest.mark.parametrize("visits", [1, 3])
+def test_levels_with_one_unit_are_not_significant_on_noise(visits):
+    rng, sites = np.random.default_rng(0), np.r_[np.repeat(np.arange(20), 8), np.arange(20, 50)]
+    ids, options = np.repeat(np.arange(len(sites)), visits), {"subject": "id", "correlation": "independence"}
+    p_values = []
+    for _ in range(60):
+        data = pd.DataFrame({"site": sites[ids], "id": ids, "y": rng.normal(size=len(sites))[ids]})
+        data["y"] += rng.normal(size=len(ids))
+        fit = sf.fit("y ~ C(site)", data, loss="squared", penalty=None, **(options if visits > 1 else {}))
+        p_values.append(fit.tests().loc["C(site)", "p_zero"])
+    assert np.mean(np.array(p_values) < 0.05) <= 0.12 and np.mean(p_values) < 0.75

@@ -18,6 +18,7 @@ from steadyfit.support.arrays import Floats
 
 _MOST_TERMS = 40
 HIGHEST_LEVERAGE = 0.9999
+_EXACT_FIT = 0.9995
 _MOST_KEPT_VALUES = 1 << 22
 # With this few subjects behind a coefficient, the fit passes through them and their residuals hide its error.
 _FEW_DF = 3.0
@@ -253,9 +254,12 @@ class Sandwich:
         hypotheses = [self.whitened(contrasts) for contrasts in hypotheses]
         counts = np.array([len(contrasts) for contrasts in hypotheses])
         squares, ends = np.zeros((len(counts), 2)), np.cumsum(counts)
+        unseen = [np.zeros((count, count)) for count in counts]
         for piece, left, right in self._sides(np.vstack(hypotheses)):
+            first, second = self._fitted_exactly(piece, left, right)
             for number, part in enumerate(map(slice, ends - counts, ends)):
                 squares[number] += _squared_shares(piece, left[part], right[part])
+                unseen[number] += first[part] @ second[part].T
         hotelling = self._carriers(counts * (counts + 1), squares.sum(axis=1))
         box, spherical = np.maximum(self._carriers(counts**2, squares.T), 1.0)
         results = np.full((len(counts), 3), np.nan)
@@ -263,6 +267,9 @@ class Sandwich:
             values, covariance = contrasts @ theta, contrasts @ self.corrected @ contrasts.T
             if not (np.isfinite(covariance).all() and covariance.any()):
                 continue
+            # Where the model understates the variance that can be seen, it does so there too.
+            factor = max(np.trace(covariance) / max(count - np.trace(unseen[number]), 1.0), dispersion)
+            covariance += factor * (unseen[number] + unseen[number].T) / 2
             bias = ((count + 1) / max(hotelling[number], 1.0)) ** 2 * np.sqrt(count / 2)
             if hotelling[number] >= count + _SPARE_DF and bias <= _MOST_BIAS:
                 above, below = count, hotelling[number] - count + 1
@@ -280,6 +287,26 @@ class Sandwich:
                 statistic = values @ values / (trace + share * max(count * dispersion - trace, 0.0))
             results[number] = statistic, count, special.fdtrc(above, below, statistic)
         return results
+
+    def _fitted_exactly(self, piece: _Piece, left: Floats, right: Floats) -> tuple[Floats, Floats]:
+        """From `_sides`, two factors of the model's variance in the directions that one unit alone determines.
+
+        That unit's residuals are zero there, as for a level with one row, so the sandwich sees none of it.
+        """
+        clusters, moves = piece.clusters, self._inverse @ piece.left.T
+        leverages = clusters.total(np.einsum("ij,ji->j", moves, piece.right)) / piece.copies
+        exact = (leverages > _EXACT_FIT) & (not self._series)
+        if clusters.all_single:
+            return left[:, exact], right[:, exact]
+        firsts, seconds = [left[:, :0]], [right[:, :0]]
+        for rows in map(slice, clusters.starts[:-1][exact], clusters.starts[1:][exact]):
+            axes = np.linalg.qr(piece.left[rows])[0]
+            shares, turns = np.linalg.eig((axes.T @ piece.right[rows]) @ (moves[:, rows] @ axes))
+            own = np.abs(shares - 1) < 1 - _EXACT_FIT
+            projection = (turns[:, own] @ np.linalg.pinv(turns)[own]).real
+            firsts.append(left[:, rows] @ axes @ projection)
+            seconds.append(right[:, rows] @ axes)
+        return np.hstack(firsts), np.hstack(seconds)
 
     def whitened(self, contrasts: Floats) -> Floats:
         """The same hypothesis, in rows that the model takes as independent. Zeros if it cannot be tested."""

@@ -7,6 +7,7 @@ from scipy import special
 
 from steadyfit.inference.submodel import Submodel
 from steadyfit.methods.choice import choose_method
+from steadyfit.model.model import Model
 from steadyfit.support.arrays import Flags, Floats, Ints
 from steadyfit.tune.estimate import Estimate
 
@@ -14,8 +15,8 @@ from steadyfit.tune.estimate import Estimate
 _WHOLE_MODEL, _ADDED_GROUPS = 60, 10
 # A difference is material if it is this unlikely by chance in any column, and this many standard errors.
 _CHANCE, _ERRORS = 0.01, 2.0
-# The statistic is about the root of the number of rejected rows at most, so fewer than this cannot reach that.
-FEWEST_REJECTED = 5
+# For central rows the statistic is about the root of their number at most, so fewer than this cannot reach that.
+_FEWEST_REJECTED = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +26,11 @@ class Sensitivity:
     classical: Floats
     p_value: Floats
     material: Ints  # The slots whose two answers differ materially.
+
+
+def may_matter(model: Model, rejected: Flags) -> bool:
+    """Whether these rows are enough, or far enough out in the covariates, to make a material difference."""
+    return model.counts[rejected].sum() >= _FEWEST_REJECTED or not model.distances.within(0.999)[rejected].all()
 
 
 def compare(estimate: Estimate, rows: dict[str, Floats]) -> Sensitivity:
@@ -37,7 +43,8 @@ def compare(estimate: Estimate, rows: dict[str, Floats]) -> Sensitivity:
         classical = robust
     else:
         plain_model = replace(model, options=replace(model.options, method=method))
-        plain = method.iterate(plain_model, robust.whole_theta * pilot.scale, support, by_pair=True)
+        structure = pilot.correlation.name if pilot.correlation.note else None
+        plain = method.iterate(plain_model, robust.whole_theta * pilot.scale, support, True, structure=structure)
         classical = Submodel(plain, robust.columns, plain.near[robust.columns], plain.state)
     slots, fits = robust.to_coef[0], (robust, classical)
     one, other = (fit.to_coef[1] @ fit.theta + (slots == 0) * model.shift for fit in fits)

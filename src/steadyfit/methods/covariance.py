@@ -12,6 +12,7 @@ from steadyfit.parts.correlations.precision import Precision
 from steadyfit.parts.correlations.residuals import Residuals
 from steadyfit.parts.correlations.serial import Exchangeable
 from steadyfit.parts.correlations.structures import STRUCTURES, Correlation, choose_structure
+from steadyfit.parts.scales import average
 from steadyfit.solve.equation import State
 from steadyfit.support.arrays import Flags, Floats
 
@@ -19,6 +20,9 @@ from steadyfit.support.arrays import Flags, Floats
 _ROWS_TO_CHOOSE, _SUBJECTS_TO_CHOOSE = 10_000, 500
 # Residuals smaller than this, over the error scale, are the rounding error of an exact fit.
 _LEAST_VARIANCE = 1e-6
+# A miss of the responses' level matters from this share of the residuals' mean square. Fewer units cannot show one.
+_LEVEL_SHARE, _FEWEST_UNITS = 0.1, 8
+MISFIT_NOTE = "because the working correlation drove the fitted means away from the responses, a sign of a poor model"
 _WEIGHTS_NOTE = "because the sampling weights vary {}, which biases any other working correlation"
 
 
@@ -82,6 +86,21 @@ def _unchanged(current: Correlation, source: Residuals) -> Correlation | None:
     factor = float(now @ before / (before @ before))
     same = np.linalg.norm(now - factor * before) <= 1e-10 * np.linalg.norm(now)
     return current.times_variances(factor**2) if same else None
+
+
+def feeds_on_its_misfit(pilot: Pilot) -> bool:
+    """Whether the residuals' common mean, and no longer the subjects' differences, is what the correlation measures.
+
+    Under a link, a correlation within large subjects can move the fit off the responses' level. That miss is shared
+    by all rows, so it raises the correlation, which moves the fit further.
+    """
+    equation, units = pilot.equation, pilot.model.units
+    if equation.linear or equation.precision.diagonal or units.count < _FEWEST_UNITS:
+        return False
+    weights, scores = equation.precision.independent_weights, equation.psi(pilot.state)
+    level, sizes = average(scores, weights), units.total(weights) + 1e-300
+    between = average((units.total(weights * scores) / sizes - level) ** 2, sizes)
+    return bool(level**2 > max(between, _LEVEL_SHARE * average(scores**2, weights)))
 
 
 def working_precision(

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from steadyfit.methods.covariance import learn_correlation, working_precision
+from steadyfit.methods.covariance import MISFIT_NOTE, feeds_on_its_misfit, learn_correlation, working_precision
 from steadyfit.methods.robust.errors import ErrorModel
 from steadyfit.model.model import Model
 from steadyfit.model.pilot import Judged, Pilot
@@ -136,14 +136,19 @@ class Method:
         by_pair: bool = False,
         trust: Floats | None = None,
         rest: float = 1e-7,
+        structure: str | None = None,
     ) -> Pilot:
         """Alternate between the coefficients and the moments until the fit moves by less than `rest` scales."""
-        structure, current, failures = model.options.correlation, None, 0
+        start, structure, current, failures = theta, structure or model.options.correlation, None, 0
         for count in range(self.most_rounds):
             before, pilot = theta, self.moments(model, theta, support, structure, by_pair, trust, current=current)
             pilot, current = pilot.refitted(0.01 * TOLERANCE), pilot.correlation
             if count == 1:
                 structure = pilot.correlation.name
+            # The classical fit is geepack's, runaway and all, and only warns.
+            if self.resists_outliers and feeds_on_its_misfit(pilot):
+                plain = self.iterate(model, start, support, by_pair, trust, rest, Correlation.name)
+                return replace(plain, correlation=Correlation(note=MISFIT_NOTE))
             if self.ran_away(pilot):
                 return replace(pilot, theta=before, settled=False)
             moved = median(np.abs(model.predictor(pilot.theta - before))) / pilot.scale / model.options.family.unit

@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from steadyfit.data.sample import Sample
-from steadyfit.methods.covariance import residuals_of
-from steadyfit.model.model import Model
+from steadyfit.methods.covariance import MISFIT_NOTE, feeds_on_its_misfit, residuals_of
 from steadyfit.model.pilot import Pilot
 from steadyfit.parts.correlations.dropout import leaving_follows_residuals, left_early
 
@@ -33,9 +32,17 @@ def study_facts(pilot: Pilot, weights: str | None) -> dict[str, str]:
     return facts
 
 
-def study_notes(model: Model) -> Iterator[str]:
+def study_notes(pilot: Pilot) -> Iterator[str]:
     """Warnings about the design."""
+    model = pilot.model
     sample, count = model.sample, model.units.count
+    if pilot.correlation.note == MISFIT_NOTE:
+        yield f"Independence was used {MISFIT_NOTE}. Standard errors still allow for the correlation."
+    elif feeds_on_its_misfit(pilot):
+        yield (
+            "The working correlation has driven the fitted means away from the responses, a sign of a poor model. "
+            'The estimates are unreliable: use correlation="independence".'
+        )
     if sample.cluster is not None and count < _FEW_UNITS:
         yield f"With only {count} clusters, standard errors, tests and the selection are unreliable."
     elif sample.cluster is not None and model.units.sizes.max() > len(sample.y) / 2:
@@ -69,6 +76,6 @@ def _dropout(pilot: Pilot) -> str:
     if (staying := model.sample.staying) is not None:
         return f"{words}; rows weighted by their inverse chance of staying, at most {staying.weights.max():.3g}"
     # A covariance fitted by likelihood to Gaussian responses allows for such leaving, and so may given weights.
-    if follows and pilot.correlation.deviance is None and pilot.correlation.note is None:
+    if follows and pilot.correlation.deviance is None and pilot.correlation.note in (None, MISFIT_NOTE):
         return f'{words}, which can bias this fit: see dropout="ipw"'
     return words

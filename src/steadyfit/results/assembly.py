@@ -1,13 +1,14 @@
 """Turn an estimate into a `Fit`."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from steadyfit.data import Prepared
 from steadyfit.inference.given import assess
 from steadyfit.inference.rows import judge_rows, rejected_rows, weight_lost
-from steadyfit.inference.sensitivity import FEWEST_REJECTED, compare
+from steadyfit.inference.sensitivity import compare, may_matter
 from steadyfit.methods.study import study_facts
 from steadyfit.results.answers.population import copy_inputs, has_precision_weights
 from steadyfit.results.comparison import disagreement
@@ -28,8 +29,9 @@ def assemble(prepared: Prepared, estimate: Estimate, data: object) -> Fit:
     runaway = estimate.unbounded and len(separated) > 0
     warnings = list(concerns(prepared, estimate, names, rows, separated))
     rejected, sensitivity = rejected_rows(rows), None
-    if model.options.method.refits and model.counts[rejected].sum() >= FEWEST_REJECTED and not runaway:
+    if model.options.method.refits and may_matter(model, rejected) and not runaway:
         sensitivity = compare(estimate, rows)
+        sensitivity = replace(sensitivity, material=np.setdiff1d(sensitivity.material, separated))
         if len(sensitivity.material):
             warnings.append(disagreement(sample, design.layout, names, sensitivity, rejected, rows["residual"]))
 
