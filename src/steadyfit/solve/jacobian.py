@@ -126,9 +126,9 @@ class Jacobian:
         if not equation.precision.diagonal:
             return slopes
         expected = equation.precision.solve(slopes if state.gain is None else slopes * state.gain**2)
-        if equation.family.canonical or state.objective is None or equation.linear:
+        if equation.family.canonical or state.objective is None or np.isfinite(equation.family.edges).any():
             return expected
-        # Under any other link, steps by the expected curvature converge slowly, or not at all.
+        # Otherwise steps by the expected curvature converge slowly, or not at all. Near an edge they are safer.
         step = 1e-7 * equation.family.unit
         observed = (state.score - equation.at(state.eta + step).score) / step
         return np.maximum(observed, _LEAST_OBSERVED * expected)

@@ -47,6 +47,14 @@ def guard_against(
     typical = mean(apart, rest)
     unit = max(typical, family.known_variance)
 
+    def says(rows: Floats) -> Floats:
+        """By direction, these rows' information over the others'.
+
+        At one common mean, since a row whose fitted mean is at a bound has its say in every smaller model.
+        """
+        own, others = (_information(errors, matrix, level, part) for part in (rows, rest))
+        return np.linalg.eigvals(np.linalg.solve(others, own)).real
+
     def unrelated(body: Floats, eta: Floats) -> Floats:
         together = errors.surprise(eta) ** 2
         honest = deviance(together, rest, mean(together, rest)) + deviance(
@@ -58,17 +66,17 @@ def guard_against(
         if body is errors.jointly_detached and errors.is_far_in_most(body):
             # Over many columns, small changes to all the slopes can absorb any such body. The other rows pay for it.
             cost = deviance(together, rest, mean(together, rest)) - deviance(apart, rest, typical)
-            evidence = max(evidence, ramp(cost, constants.CONFLICT) * ramp(misfit, constants.CONFLICT_MISFIT))
+            # An honest body costs them a chi-squared for each direction, times its share of the information there.
+            shares = 1 - 1 / (1 + says(body).clip(0))
+            excess = (cost - shares.sum()) / np.sqrt(2 * shares @ shares + 1e-300)
+            evidence = max(evidence, ramp(excess, constants.CONFLICT) * ramp(misfit, constants.CONFLICT_MISFIT))
         return evidence
 
     for body in bodies:
         share = average(body, counts)
         weight = 1 - unrelated(body, fit(np.maximum(rest, body))) * (1 - ramp(share, constants.CLASS))
         if (minority := ramp(share, constants.MINORITY)) < 1 and (body * weight).any():
-            # At one common mean, since a row whose fitted mean is at a bound has its say in every smaller model.
-            own, others = (_information(errors, matrix, level, part) for part in (body * weight, rest))
-            say = np.linalg.eigvals(np.linalg.solve(others, own)).real.max()
-            weight *= max(minority, ramp(1 / max(say, 1.0), constants.FAIR_SAY))
+            weight *= max(minority, ramp(1 / max(says(body * weight).max(), 1.0), constants.FAIR_SAY))
         guard = np.minimum(guard, 1 - body * (1 - weight))
     return guard
 
