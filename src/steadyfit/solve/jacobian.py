@@ -145,11 +145,8 @@ class Jacobian:
             moved = np.flatnonzero(curvature != self._curvature)
         else:
             gaps, typical = np.abs(curvature - self._curvature), curvature.sum() / len(curvature)
-            if (
-                left < _TOO_SLOW
-                and not self.equation.linear
-                and self._can_wait(matrix, gaps.sum() / len(gaps), typical)
-            ):
+            may_wait = left < _TOO_SLOW and not self.equation.linear
+            if may_wait and self._can_wait(matrix, gaps.sum() / len(gaps), typical):
                 return
             moved = np.flatnonzero(gaps > (1e-12 if left > _SLOW else 0.05) * typical)
         if len(moved):

@@ -103,7 +103,8 @@ def solve_path(
         yield Solution(lam, theta, kkt, solver.state)
         if anchor is not None or quantile or working.complete:
             continue
-        if not (can_cross(working.matrix) or penalty.concave):
+        swept = problem.equation.quadratic and not (can_cross(working.matrix) or penalty.concave)
+        if swept and len(solver.theta) > width / 10:
             # So many sparse columns are swept in any case, and in their own order they are read fastest.
             working = WorkingSet(problem, np.arange(len(members)))
             solver = _inner_solver(working, penalty, theta)

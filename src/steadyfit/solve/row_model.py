@@ -75,17 +75,8 @@ class RowModel:
         )
         damping, solution = np.zeros(len(theta)) if damping is None else damping, theta.copy()
         stored, carried = np.zeros(self._n_rows, self._entries[0].dtype), np.zeros(2)
-        fixed = (
-            *self._entries,
-            *self._columns,
-            self._weights,
-            self._total,
-            self.n,
-            gradient,
-            theta,
-            damping,
-            stiffness,
-        )
+        model = (self._weights, self._total, self.n, gradient, theta, damping, stiffness)
+        fixed = (*self._entries, *self._columns, *model)
 
         def objective(coef: Floats, stored: Floats, carried: Floats) -> float:
             move, change = coef - theta, stored + carried[1]
