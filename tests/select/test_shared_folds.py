@@ -72,3 +72,11 @@ def test_a_level_that_a_training_set_lacks_is_not_guessed(monkeypatch, data):
     _, (pilot, steps, criterion) = fit_and_steps(monkeypatch, FORMULA + " + g", rare, keep="g")
     assert holdout._from_sums(pilot, None, holdout._folds(pilot.model, criterion)) is None
     assert holdout.held_out_steps(pilot, steps, criterion)[0][-1].score < 0.505
+
+
+def test_each_fold_learns_its_own_chances_of_staying(monkeypatch, data):
+    visits = data.assign(visit=data.groupby("id").cumcount())
+    visits = visits[(visits.visit < 2) | (visits.id % 4 > 0)]
+    options = {"subject": "id", "time": "visit", "dropout": "ipw", "loss": "squared", "penalty": "lasso"}
+    _, (pilot, _, criterion) = fit_and_steps(monkeypatch, FORMULA, visits, **options)
+    assert holdout._from_sums(pilot, None, holdout._folds(pilot.model, criterion)) is None

@@ -87,19 +87,15 @@ def _training_rows(sample: Sample, test: Ints, shares: Floats) -> tuple[Sample, 
 def _shares_a_pilot(pilot: Pilot, folds: list[Fold]) -> bool:
     """With so many units, a fold would learn nearly the same scale, correlation and outliers as the whole sample.
 
-    Student's weights follow the fit itself, and so would tell a fold about its held-out rows.
+    Student's weights and those for dropout follow the responses, and so would tell a fold about its held-out rows.
     """
     model = pilot.model
     units = model.counts.sum() if model.units.all_single else model.units.count
     many = units >= max(_UNITS_TO_SHARE, _UNITS_EACH_COLUMN * model.design.matrix.shape[1])
-    learns = model.design.layout.curve_blocks or model.sample.is_series or np.any(pilot.elasticity)
-    return bool(
-        many
-        and 1 < len(folds) <= _MOST_SHARED_FOLDS
-        and pilot.equation.quadratic
-        and pilot.problem.is_tall
-        and not learns
-    )
+    leaks = np.any(pilot.elasticity) or model.sample.staying is not None
+    if leaks or model.design.layout.curve_blocks or model.sample.is_series:
+        return False
+    return bool(many and 1 < len(folds) <= _MOST_SHARED_FOLDS and pilot.equation.quadratic and pilot.problem.is_tall)
 
 
 def _from_sums(pilot: Pilot, lambdas: Floats | None, folds: list[Fold]) -> Callable[[int], Predicted] | None:
