@@ -293,9 +293,11 @@ class Sandwich:
 
         That unit's residuals are zero there, as for a level with one row, so the sandwich sees none of it.
         """
+        if self._series:
+            return left[:, :0], right[:, :0]
         clusters, moves = piece.clusters, self._inverse @ piece.left.T
         leverages = clusters.total(np.einsum("ij,ji->j", moves, piece.right)) / piece.copies
-        exact = (leverages > _EXACT_FIT) & (not self._series)
+        exact = leverages > _EXACT_FIT
         if clusters.all_single:
             return left[:, exact], right[:, exact]
         firsts, seconds = [left[:, :0]], [right[:, :0]]

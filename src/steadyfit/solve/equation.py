@@ -87,7 +87,7 @@ class Equation:
         elif self.precision.diagonal and self.linear:
             objective = self.loss.total(residual, psi, self.row_weights) / self.n
         elif self.precision.diagonal and self.classical:
-            halves = self.family.half_deviance_at(self.y, self._shifted(eta), mean, lambda: self._saturated_terms)
+            halves = self.family.half_deviance_at(self.y, eta + self.offset, mean, lambda: self._saturated_terms)
             total = halves.sum() if self.row_weights is None else halves @ self.row_weights
             objective = float(total) / self.n / self.family.dispersion
         return State(eta, residual, score, objective, gain)
@@ -96,12 +96,9 @@ class Equation:
     def _saturated_terms(self) -> Floats:
         return self.family.saturated(self.y)
 
-    def _shifted(self, eta: Floats) -> Floats:
-        return eta + self.offset if np.ndim(self.offset) or self.offset else eta
-
     def _pearson(self, eta: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The residual, the gain, the centred psi and the mean, for an equation that is not linear."""
-        mean, deviation, gain = self.family.moments(self._shifted(eta))
+        mean, deviation, gain = self.family.moments(eta + self.offset)
         residual = (self.y - mean) / deviation
         psi, expected = self.loss.score(residual), self.loss.expected_score(self.family, mean, deviation)
         return residual, gain, psi if expected is None else psi - expected, mean

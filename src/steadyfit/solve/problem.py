@@ -113,7 +113,7 @@ class Problem:
         return bordered_gram(self.matrix, precision, residual)
 
     def with_factors(self, factors: Floats) -> "Problem":
-        return replace(self, groups=replace(self.groups, factors=factors))
+        return replace(self, groups=Groups(self.groups.starts, factors))
 
     def restricted(self, support: Flags) -> "Problem":
         """The problem on these groups alone."""

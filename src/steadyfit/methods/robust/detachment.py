@@ -62,7 +62,8 @@ def _split(
     Those are too near to be detached, and narrow bins spare sorting them.
     """
     last = int(nearest / _INNER_BIN) + 1
-    totals, sums, outer, n_outer = np.zeros(last + 1), np.zeros(last + 1), np.empty(len(values) + 1, np.int64), 0
+    room = max(last + 1, 64)  # Counts of zero go round the first 64 bins, so that no addition waits for another.
+    totals, sums, outer, n_outer = np.zeros(room), np.zeros(room), np.empty(len(values) + 1, np.int64), 0
     for i in range(len(values)):
         excess = (values[i] - centre) / scale
         outer[n_outer] = i
@@ -119,7 +120,7 @@ def _gap_evidence(
                 here, before = logs[i, g], logs[i - 1, g] if i else 0.0
                 precision = n / max(squares[g], n * floors[g])
                 bound = max(bound, (here - before) * (0.5 * (here + before) * precision + np.sqrt(precision)))
-            if bound * np.sqrt(beyond) > least or power > 0.5:
+            if bound * beyond**power > least:
                 reached, best = min((sizes[i - 1] if i else 0.0) + step, sizes[i]), -np.inf
                 for g in range(len(shapes)):
                     own = max(squares[g], n * floors[g])
